@@ -7,6 +7,9 @@ import { until } from "./wait.mjs";
 /** The revision that has no `initialize` handshake, and that only the newer client speaks. */
 export const NEWEST_REVISION = "2026-07-28";
 
+/** Options for `connect`: an MCP server whose calls return `pending` after one second. */
+export const IMPATIENT = { env: { PURSER_CALL_SECONDS: "1" } };
+
 const CLIENT_INFO = { name: "purser-tests", version: "0.0.0" };
 
 /** @typedef {{ signal?: AbortSignal }} CallOptions */

@@ -22,7 +22,6 @@ import { Wallet } from "./wallet.mjs";
  * @property {number} [pollSeconds]
  * @property {string[]} [firstProviders] RPC URLs to list ahead of the wallet's own proxy.
  * @property {number} [port] The sidecar's.
- * @property {Record<string, string>} [env] The MCP server's.
  */
 
 /** What a wallet holds unless a test says otherwise: 10 USDC. */
@@ -118,12 +117,12 @@ class Bench {
    * @param {Scope} scope
    * @param {WalletOptions} [options]
    */
-  async openWallet(scope, { rules, policy, funds = FUNDS, pollSeconds, firstProviders = [], port, env } = {}) {
+  async openWallet(scope, { rules, policy, funds = FUNDS, pollSeconds, firstProviders = [], port } = {}) {
     const rpc = await startRpcProxy(scope, this.chain.url);
     const wallet = new Wallet(scope, this.config([...firstProviders, rpc.url], pollSeconds));
     await wallet.init(policy ?? this.policy(rules));
     if (funds > 0n) await this.token.mint(wallet.address, funds);
     await wallet.start({ port });
-    return { wallet, rpc, agent: await wallet.connect({ env }) };
+    return { wallet, rpc, agent: await wallet.connect() };
   }
 }

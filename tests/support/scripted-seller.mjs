@@ -25,6 +25,9 @@ const RECEIPT_HEADER = { 1: "x-payment-response", 2: "payment-response" };
 /** @type {Reply} */
 export const GOODS = { headers: { "content-type": "text/plain" }, body: "the goods" };
 
+/** @type {Reply} */
+export const SERVER_ERROR = { status: 500, body: "the handler failed" };
+
 /**
  * A 402 in the usual form for the challenge's version.
  * @param {any} challenge

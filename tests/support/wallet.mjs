@@ -135,7 +135,10 @@ export class Wallet {
   /** Every audit record, oldest first. */
   async audit() {
     const lines = await this.operator("audit", "export", "--format", "jsonl");
-    return lines.trimEnd().split("\n").map((line) => JSON.parse(line));
+    return lines
+      .trimEnd()
+      .split("\n")
+      .map((line) => JSON.parse(line));
   }
 
   /**
