@@ -3,18 +3,13 @@ import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { defer } from "./scope.mjs";
+import { atExit, defer } from "./scope.mjs";
 import { until } from "./wait.mjs";
 
 /** @typedef {import("./scope.mjs").Scope} Scope */
 /** @typedef {{ code: number | null, signal: string | null, stdout: string, stderr: string }} Exit */
 
 const REPOSITORY = fileURLToPath(new URL("../..", import.meta.url));
-
-// A file that crashes or is interrupted never reaches its `after` hooks.
-const running = new Set();
-process.on("exit", () => running.forEach((child) => child.kill("SIGKILL")));
-for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
 
 /**
  * The path of one of the workspace's debug executables.
@@ -47,14 +42,11 @@ export class Child {
   constructor(scope, command, args, { env = {}, input = "" } = {}) {
     this.#name = [basename(command), ...args].join(" ");
     const child = (this.#process = spawn(command, args, { env }));
-    running.add(child);
+    atExit(() => child.kill("SIGKILL"));
     child.stdout.setEncoding("utf8").on("data", (text) => (this.stdout += text));
     child.stderr.setEncoding("utf8").on("data", (text) => (this.stderr += text));
     child.on("error", (error) => (this.stderr += error.message));
-    child.on("close", (code, signal) => {
-      running.delete(child);
-      this.#ending = { code, signal };
-    });
+    child.on("close", (code, signal) => (this.#ending = { code, signal }));
     // A program may exit without reading its input.
     child.stdin.on("error", () => {}).end(input);
     defer(scope, () => this.signal("SIGKILL"));

@@ -11,6 +11,24 @@ export const fileScope = { after };
 
 const stacks = new WeakMap();
 
+// A file that is interrupted, or whose set-up throws, never reaches its `after` hooks. In the second
+// case the test runner dies without even an `exit` event.
+const lastResorts = [];
+for (const event of ["exit", "uncaughtExceptionMonitor"]) {
+  process.on(event, () => {
+    while (lastResorts.length > 0) lastResorts.pop()();
+  });
+}
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
+
+/**
+ * Runs `cleanup` when this process ends, however it does.
+ * @param {() => unknown} cleanup Synchronous, and harmless if the work is already done.
+ */
+export function atExit(cleanup) {
+  lastResorts.push(cleanup);
+}
+
 /**
  * Runs `cleanup` when the scope ends. Last in, first out, so a process stops before its folder goes.
  * @param {Scope} scope
@@ -43,6 +61,8 @@ async function unwind(stack) {
  */
 export function tempDir(scope) {
   const dir = realpathSync(mkdtempSync(join(tmpdir(), "purser-test-")));
-  defer(scope, () => rmSync(dir, { recursive: true, force: true }));
+  const remove = () => rmSync(dir, { recursive: true, force: true, maxRetries: 3 });
+  defer(scope, remove);
+  atExit(remove);
   return dir;
 }
