@@ -1,0 +1,207 @@
+//! A seller's response as it is kept, and as the model is shown it.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use bytes::Bytes;
+use encoding_rs::{Encoding, UTF_8};
+use mime::Mime;
+use purser_api::{Delivery, frame, unframe};
+use purser_core::text::clipped;
+use purser_core::{Refusal, SellerReport};
+use rmcp::model::ContentBlock;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::files::Files;
+use crate::web::{End, Response};
+
+/// In UTF-16 code units, as ada-agent-wallet counts.
+const PAGE: usize = 20_000;
+/// Models take up to 5 MB of base64.
+const MOST_IMAGE_BYTES: usize = 3_500_000;
+const IMAGES: [(&str, &[u8]); 4] =
+    [("png", b"\x89PNG"), ("jpeg", b"\xff\xd8\xff"), ("gif", b"GIF8"), ("webp", b"RIFF")];
+const TEXT_SUBTYPES: &str =
+    "json xml javascript x-ndjson jsonl yaml x-yaml toml csv graphql x-www-form-urlencoded";
+/// A seller never chooses an ending that a desktop would run.
+const FILE_ENDINGS: &str =
+    "png jpeg gif webp avif tiff bmp pdf zip gzip mpeg wav ogg flac mp4 webm";
+
+pub struct Answer {
+    pub head: Head,
+    /// Present if it was paid for.
+    pub report: Option<SellerReport>,
+    body: Bytes,
+}
+
+/// A stored format.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Head {
+    pub status: u16,
+    content_type: Option<String>,
+    location: Option<String>,
+    retry_after: Option<String>,
+    pub redirect: Option<Redirect>,
+    incomplete: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Redirect {
+    pub to: Url,
+    pub followed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Content {
+    truncated: bool,
+    bytes: usize,
+    next_offset: Option<usize>,
+    file: Option<String>,
+    file_error: Option<String>,
+    body: Option<String>,
+    #[serde(skip)]
+    pub image: Option<ContentBlock>,
+}
+
+impl Answer {
+    pub fn new(response: Response, report: Option<SellerReport>) -> Self {
+        let header = |name| response.header(name).map(|value| clipped(&value, 200));
+        let incomplete = match response.end {
+            End::Whole => None,
+            End::OverLimit => {
+                Some("the answer is over the limit of 16 MiB, and only that much was kept")
+            }
+            End::BrokeOff => Some("the connection broke off or timed out before the answer's end"),
+        };
+        let head = Head {
+            status: response.status,
+            content_type: header("content-type"),
+            location: response.location.as_ref().map(|url| clipped(url.as_str(), 8192)),
+            retry_after: header("retry-after"),
+            redirect: None,
+            incomplete: incomplete.map(str::to_owned),
+        };
+        Self { head, report, body: response.body.into() }
+    }
+
+    pub fn paid_by(self, report: Option<SellerReport>) -> Self {
+        Self { report, ..self }
+    }
+
+    pub fn for_keeping(&self, is_final: bool) -> Result<Bytes, Refusal> {
+        let delivery = Delivery { is_final, report: self.report.clone().unwrap_or_default() };
+        frame(&delivery, &frame(&(&self.head, &self.report), &self.body)?)
+    }
+
+    pub fn from_kept(kept: &Bytes) -> Result<Self, Refusal> {
+        let ((head, report), body) = unframe(kept)?;
+        Ok(Self { head, report, body })
+    }
+
+    /// One page of text, or an image, or a file.
+    pub fn content(&self, offset: usize, files: &Files) -> Content {
+        let kind = self.head.content_type.as_ref().and_then(|kind| kind.parse::<Mime>().ok());
+        let Some(text) = self.text(kind.as_ref()) else {
+            let subtype = kind.as_ref().map_or("", |kind| kind.subtype().as_str());
+            let ending = if is_among(subtype, FILE_ENDINGS) { subtype } else { "bin" };
+            let content = Content {
+                bytes: self.body.len(),
+                image: self.image(kind.as_ref()),
+                ..Content::default()
+            };
+            return content.saved(files, &self.body, ending);
+        };
+        let content = page(&text, offset);
+        // A free answer is not stored, so its rest cannot be read by offset.
+        if content.truncated && self.report.is_none() {
+            return Content { next_offset: None, ..content }.saved(files, text.as_bytes(), "txt");
+        }
+        content
+    }
+
+    fn text(&self, kind: Option<&Mime>) -> Option<String> {
+        let is_text = match kind {
+            _ if self.body.is_empty() => true,
+            None => str::from_utf8(&self.body).is_ok_and(|text| !text.contains('\0')),
+            Some(kind) => {
+                let subtype = kind.suffix().unwrap_or(kind.subtype());
+                kind.type_() == mime::TEXT || is_among(subtype.as_str(), TEXT_SUBTYPES)
+            }
+        };
+        let charset = kind.and_then(|kind| kind.get_param(mime::CHARSET));
+        let encoding = charset.and_then(|name| Encoding::for_label(name.as_str().as_bytes()));
+        is_text.then(|| encoding.unwrap_or(UTF_8).decode(&self.body).0.into_owned())
+    }
+
+    /// A model's API rejects the whole conversation over one image that is not what it says.
+    fn image(&self, kind: Option<&Mime>) -> Option<ContentBlock> {
+        let fits = self.body.len() <= MOST_IMAGE_BYTES && self.head.incomplete.is_none();
+        kind.filter(|kind| fits && kind.type_() == mime::IMAGE)?;
+        let (subtype, _) = IMAGES.iter().find(|(_, start)| self.body.starts_with(start))?;
+        Some(ContentBlock::image(BASE64_STANDARD.encode(&self.body), format!("image/{subtype}")))
+    }
+}
+
+impl Redirect {
+    pub fn followed(to: Url) -> Self {
+        Self { to, followed: true, note: None }
+    }
+}
+
+impl Content {
+    fn saved(self, files: &Files, contents: &[u8], ending: &str) -> Self {
+        match files.save(contents, ending) {
+            Ok(path) => Self { file: Some(path.display().to_string()), ..self },
+            Err(error) => Self {
+                file_error: Some(format!("cannot save it ({error}); set PURSER_FILES_DIR")),
+                ..self
+            },
+        }
+    }
+}
+
+fn is_among(word: &str, words: &str) -> bool {
+    words.split(' ').any(|known| known == word)
+}
+
+/// Never splits a character.
+fn page(text: &str, offset: usize) -> Content {
+    let (mut body, mut length, mut next_offset) = (String::new(), 0, None);
+    for c in text.chars() {
+        if length + c.len_utf16() > offset.saturating_add(PAGE) {
+            next_offset.get_or_insert(length);
+        } else if length >= offset {
+            body.push(c);
+        }
+        length += c.len_utf16();
+    }
+    Content {
+        truncated: next_offset.is_some(),
+        bytes: length,
+        next_offset,
+        body: Some(body),
+        ..Content::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pages_join_up_to_the_whole_text() {
+        let text = format!("a{}", "😀".repeat(PAGE));
+        let (mut joined, mut offset) = (String::new(), Some(0));
+        while let Some(at) = offset {
+            let content = page(&text, at);
+            assert_eq!(content.bytes, 2 * PAGE + 1);
+            joined += &content.body.unwrap();
+            offset = content.next_offset;
+        }
+        assert_eq!(joined, text);
+    }
+}

@@ -1,0 +1,72 @@
+//! The MCP server. It talks to sellers, so all that it reads is untrusted, and it holds no key:
+//! every signature is the sidecar's decision.
+
+mod answer;
+mod callers;
+mod files;
+mod purchase;
+mod results;
+mod server;
+mod session;
+mod tools;
+mod web;
+mod x402;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use purser_api::{Client, Locator};
+use rmcp::ServiceExt;
+use rmcp::service::ServerInitializeError;
+use rmcp::transport::async_rw::AsyncRwTransport;
+use tokio_util::task::TaskTracker;
+
+use crate::callers::{Callers, Watched};
+use crate::files::Files;
+use crate::session::Session;
+use crate::web::Web;
+
+pub struct Options {
+    pub locator: Locator,
+    /// Where answers that are not text are saved.
+    pub files: PathBuf,
+    /// How long one tool call may take. Harnesses give up at 60 seconds.
+    pub call_limit: Duration,
+}
+
+/// What every call shares.
+struct Context {
+    session: Session,
+    web: Web,
+    files: Files,
+    call_limit: Duration,
+    callers: Arc<Callers>,
+    purchases: TaskTracker,
+}
+
+/// Serves on standard input and output until the client closes them. Needs no sidecar to start.
+pub async fn serve(options: Options) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+    let files = Files::new(options.files);
+    let context = Arc::new(Context {
+        session: Session::new(Client::new(options.locator), files.clone()),
+        web: Web::default(),
+        files,
+        call_limit: options.call_limit,
+        callers: Arc::default(),
+        purchases: TaskTracker::new(),
+    });
+    let (input, output) = rmcp::transport::io::stdio_pipes();
+    let transport =
+        Watched::new(AsyncRwTransport::new_server(input, output), context.callers.clone());
+    match server::Server(context.clone()).serve(transport).await {
+        Ok(service) => drop(service.waiting().await?),
+        Err(ServerInitializeError::ConnectionClosed(_)) => {}
+        Err(error) => return Err(error.into()),
+    }
+    // What has been paid for is still worth collecting, for whoever asks next.
+    context.callers.all_left();
+    context.purchases.close();
+    context.purchases.wait().await;
+    Ok(())
+}

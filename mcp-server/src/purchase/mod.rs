@@ -1,0 +1,156 @@
+//! One purchase, from the call to the answer. It runs as a task of its own, because what has been
+//! paid for must be collected even if the caller has gone.
+
+mod seller;
+mod steps;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use purser_api::{CallId, EndCall, PaymentView, Subject};
+use purser_core::{Digest, PaymentId, PaymentState, Refusal, RequestId, Rule};
+use rmcp::model::CallToolResult;
+use serde::{Deserialize, Serialize};
+use tokio::sync::oneshot;
+
+use crate::Context;
+use crate::answer::Answer;
+use crate::callers::Caller;
+use crate::results::{self, Shown};
+use crate::web::Request;
+
+const MOST_CONFLICTS: usize = 4;
+
+/// What the agent asked for.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Order {
+    pub request: Request,
+    pub fingerprint: Digest,
+    pub request_id: Option<RequestId>,
+    pub reason: String,
+}
+
+pub struct Purchase {
+    pub subject: Subject,
+    /// Absent when a payment is resumed by its id.
+    pub order: Option<Order>,
+    pub max_price: Option<String>,
+    pub approval_wait: Duration,
+}
+
+struct Run {
+    purchase: Purchase,
+    context: Arc<Context>,
+    caller: Caller,
+    number: u64,
+    /// Set once the sidecar may have a claim in this call's name.
+    claim: Mutex<Option<CallId>>,
+    payment: Mutex<Option<PaymentView>>,
+}
+
+struct Outcome {
+    /// `None`: the payment has nothing more to give.
+    result: Option<CallToolResult>,
+    /// The payment that is done with once the caller has this result.
+    completes: Option<PaymentId>,
+}
+
+impl From<CallToolResult> for Outcome {
+    fn from(result: CallToolResult) -> Self {
+        Self { result: Some(result), completes: None }
+    }
+}
+
+impl Purchase {
+    /// `None` if the subject is a payment that has nothing more to give.
+    pub async fn run(self, context: &Arc<Context>, caller: Caller) -> Option<CallToolResult> {
+        let number = context.session.start_call(&caller);
+        let (claim, payment) = Default::default();
+        let run = Arc::new(Run {
+            purchase: self,
+            context: context.clone(),
+            caller,
+            number,
+            claim,
+            payment,
+        });
+        let (finish, finished) = oneshot::channel();
+        context.purchases.spawn(run.clone().to_the_end(finish));
+        tokio::select! {
+            Ok(result) = finished => return result,
+            _ = tokio::time::timeout(context.call_limit, run.caller.was_told()) => {}
+        }
+        // Leave first and look second, while the task does the reverse: so no signature is sent
+        // that the caller is not told of.
+        run.caller.leave();
+        let (claim, payment) = (*run.claim.lock(), run.payment.lock().clone());
+        if let Some(call) = claim {
+            let left = EndCall { call, handed_over: None, still_working: true };
+            let _ =
+                tokio::time::timeout(Duration::from_secs(2), context.session.sidecar.end(&left))
+                    .await;
+        }
+        Some(match payment {
+            Some(payment) if payment.state == PaymentState::AwaitingApproval => {
+                results::awaiting_approval(&payment, None)
+            }
+            Some(payment) => results::in_progress(&payment),
+            None => {
+                let detail =
+                    format!("no answer came within {} seconds", context.call_limit.as_secs());
+                results::failure(&Rule::SellerUnreachable.because(detail), None)
+            }
+        })
+    }
+}
+
+impl Run {
+    async fn to_the_end(self: Arc<Self>, finish: oneshot::Sender<Option<CallToolResult>>) {
+        let Outcome { result, completes } = self.outcome().await;
+        let (session, claim) = (&self.context.session, *self.claim.lock());
+        if completes.is_none() {
+            // The claim goes first, so that a retry finds the payment free.
+            session.end_call(self.number, claim, None).await;
+            let _ = finish.send(result);
+            return;
+        }
+        let is_told = finish.send(result).is_ok() && self.caller.was_told().await;
+        session.end_call(self.number, claim, completes.filter(|_| is_told)).await;
+    }
+
+    async fn outcome(&self) -> Outcome {
+        let mut conflicts = 0;
+        loop {
+            match self.attempt().await {
+                Ok(outcome) => return outcome,
+                Err(why)
+                    if matches!(why.rule, Rule::Conflict | Rule::NoSession)
+                        && conflicts < MOST_CONFLICTS =>
+                {
+                    conflicts += 1;
+                }
+                Err(why) => return results::failure(&why, self.payment.lock().as_ref()).into(),
+            }
+        }
+    }
+
+    async fn attempt(&self) -> Result<Outcome, Refusal> {
+        let session = &self.context.session;
+        let call = CallId { session: session.ready().await?, number: self.number };
+        let outcome = self.follow_steps(call).await;
+        if outcome.as_ref().is_err_and(|why| why.rule == Rule::NoSession) {
+            session.forget(call.session).await;
+        }
+        outcome
+    }
+
+    fn show(
+        &self,
+        answer: &Answer,
+        payment: Option<&PaymentView>,
+        replayed: bool,
+    ) -> CallToolResult {
+        results::answer(answer, Shown { payment, replayed, offset: 0 }, &self.context.files)
+    }
+}

@@ -1,0 +1,126 @@
+//! The purchase's conversation with the seller.
+
+use std::time::Duration;
+
+use purser_api::PaymentView;
+use purser_core::{Payable, Refusal, Rule};
+use serde::{Deserialize, Serialize};
+
+use super::{Order, Outcome, Run};
+use crate::answer::{Answer, Redirect};
+use crate::web::{End, Reach, Request};
+use crate::x402::{self, Challenge};
+
+/// A seller may still be waiting for its block when the signature's own time is up.
+const SETTLING: Duration = Duration::from_secs(90);
+
+/// All that another process needs to carry on. The sidecar keeps it, so it is a stored format.
+#[derive(Serialize, Deserialize)]
+pub struct Notes {
+    pub order: Order,
+    /// The request that was answered 402, if redirects made it another than the order's.
+    redirected: Option<Request>,
+    pub challenge: Challenge,
+}
+
+impl Run {
+    /// The seller's price, or else its answer, if it asks for none.
+    pub(super) async fn ask_seller(
+        &self,
+        reach: &Reach,
+        order: Order,
+    ) -> Result<Result<Notes, Answer>, Refusal> {
+        let followed =
+            self.context.web.follow(reach, order.request.clone(), self.context.call_limit);
+        let (last, response) = tokio::select! {
+            followed = followed => followed?,
+            _ = self.caller.was_told() => return Err(Rule::Cancelled.because("the caller has gone")),
+        };
+        let redirected = Some(last).filter(|last| *last != order.request);
+        if let Some(challenge) = Challenge::read(&response) {
+            return Ok(Ok(Notes { order, redirected, challenge }));
+        }
+        let mut answer = Answer::new(response, None);
+        answer.head.redirect = redirected.map(|last| Redirect::followed(last.url));
+        Ok(Err(answer))
+    }
+
+    /// Sends the signature to the URL that asked for it, and to no other. Whatever comes back,
+    /// another 402 included, is an answer and never a new offer.
+    pub(super) async fn send_paid(
+        &self,
+        reach: &Reach,
+        notes: &Notes,
+        mut payment: PaymentView,
+        offer: usize,
+        payload: &Payable,
+    ) -> Result<Outcome, Refusal> {
+        let (request, header) = (notes.priced(), notes.challenge.header(offer, payload)?);
+        let patience =
+            notes.challenge.offer(offer).map_or(SETTLING, |offer| offer.lifetime() + SETTLING);
+        let response = match self.context.web.send(reach, request, Some(header), patience).await {
+            Err(why) if why.rule == Rule::SellerUnreachable => {
+                return Err(Rule::NoAnswer.because(format!("the payment was signed, then {why}")));
+            }
+            response => response?,
+        };
+        let report = x402::report(&response);
+        let is_final = (response.status < 400 || report.success) && response.end != End::BrokeOff;
+        let onward = response
+            .redirect()
+            .map(|to| (to.clone(), request.redirected(response.status, to.clone())));
+        let mut answer = Answer::new(response, Some(report));
+        answer.head.redirect =
+            notes.redirected.as_ref().map(|last| Redirect::followed(last.url.clone()));
+        let keep = async |answer: &Answer| {
+            Ok(self.context.session.deliver(payment.id, answer.for_keeping(is_final)?).await)
+        };
+        if let Some((to, next)) = onward {
+            // Kept before it is followed, so that a crash loses neither receipt nor address.
+            keep(&answer).await?;
+            match self.collect(reach, next, patience).await {
+                Ok(goods) => answer = goods.paid_by(answer.report),
+                Err(note) => {
+                    answer.head.redirect = Some(Redirect { to, followed: false, note: Some(note) })
+                }
+            }
+        }
+        let kept: Option<PaymentView> = keep(&answer).await?;
+        let completes = Some(payment.id).filter(|_| is_final && kept.is_some());
+        payment = kept.unwrap_or(payment);
+        Ok(Outcome { result: Some(self.show(&answer, Some(&payment), false)), completes })
+    }
+
+    /// Follows a paid redirect, without the payment.
+    async fn collect(
+        &self,
+        reach: &Reach,
+        next: Result<Request, Refusal>,
+        patience: Duration,
+    ) -> Result<Answer, String> {
+        let followed = async { self.context.web.follow(reach, next?, patience).await };
+        let (last, response) = followed.await.map_err(|why| why.detail)?;
+        if response.status >= 400 || response.end == End::BrokeOff {
+            let status = response.status;
+            return Err(format!(
+                "it gave no whole answer (status {status}); fetch it with max_price \"0\""
+            ));
+        }
+        let mut answer = Answer::new(response, None);
+        answer.head.redirect = Some(Redirect::followed(last.url));
+        Ok(answer)
+    }
+}
+
+impl Notes {
+    pub fn priced(&self) -> &Request {
+        self.redirected.as_ref().unwrap_or(&self.order.request)
+    }
+}
+
+pub fn read_notes(context: Option<String>) -> Result<Notes, Refusal> {
+    context.and_then(|context| serde_json::from_str(&context).ok()).ok_or_else(|| {
+        Rule::AnswerGone
+            .because("the request of this payment is no longer stored; repeat the x402_fetch call")
+    })
+}

@@ -1,0 +1,134 @@
+//! The purchase's conversation with the sidecar.
+
+use std::time::Duration;
+
+use purser_api::{Begin, CallId, Pay, Step, Subject};
+use purser_core::{PaymentId, Refusal, Rule};
+use rmcp::model::CallToolResult;
+use serde_json::json;
+
+use super::seller::{Notes, read_notes};
+use super::{Outcome, Run};
+use crate::answer::Answer;
+use crate::results;
+use crate::web::Reach;
+
+impl Run {
+    /// The sidecar says what comes next, so that a first call and a retry are the same code.
+    pub(super) async fn follow_steps(&self, call: CallId) -> Result<Outcome, Refusal> {
+        let (mut reach, mut step) = self.begin(call, Duration::ZERO).await?;
+        let (mut notes, mut has_waited) = (None, false);
+        loop {
+            *self.payment.lock() = step.payment().cloned();
+            if self.caller.has_left() {
+                return Ok(Outcome { result: None, completes: None });
+            }
+            match step {
+                Step::AskSeller { payment, context } => {
+                    let order = match &self.purchase.order {
+                        Some(order) => order.clone(),
+                        None => read_notes(context)?.order,
+                    };
+                    let asked = match self.ask_seller(&reach, order).await? {
+                        Ok(asked) => notes.insert(asked),
+                        Err(free) => return Ok(self.show(&free, None, false).into()),
+                    };
+                    if matches!(self.purchase.subject, Subject::Quote) {
+                        return self.quote(call, asked).await.map(Into::into);
+                    }
+                    step = self.pay(call, payment, asked).await?;
+                }
+                Step::Send { payment, offer, payload, context } => {
+                    let fresh = notes.filter(|_| context.is_none());
+                    let notes = fresh.map_or_else(|| read_notes(context), Ok)?;
+                    return self.send_paid(&reach, &notes, payment, offer, &payload).await;
+                }
+                Step::Replay { payment } => {
+                    let (payment, kept) = self.context.session.sidecar.answer(payment.id).await?;
+                    let result = self.show(&Answer::from_kept(&kept)?, Some(&payment), true);
+                    return Ok(Outcome { result: Some(result), completes: Some(payment.id) });
+                }
+                Step::AwaitApproval { payment, why } if has_waited => {
+                    return Ok(results::awaiting_approval(&payment, why.as_ref()).into());
+                }
+                Step::AwaitApproval { .. } => {
+                    has_waited = true;
+                    (reach, step) = self.begin(call, self.purchase.approval_wait).await?;
+                }
+                Step::Busy { .. } => {
+                    (reach, step) = self.begin(call, Duration::from_secs(1)).await?
+                }
+                Step::Stop { payment, why } => {
+                    let result = Some(results::failure(&why, Some(&payment)));
+                    return Ok(Outcome { result, completes: Some(payment.id) });
+                }
+                Step::Closed { .. } => return Ok(Outcome { result: None, completes: None }),
+            }
+        }
+    }
+
+    async fn begin(&self, call: CallId, wait: Duration) -> Result<(Reach, Step), Refusal> {
+        let session = &self.context.session;
+        let begin = Begin {
+            call,
+            abandoned: session.abandoned_calls(),
+            subject: self.purchase.subject.clone(),
+            max_price: self.purchase.max_price.clone(),
+            wait_ms: u64::try_from(wait.as_millis()).unwrap_or(u64::MAX),
+        };
+        let begun = session.sidecar.begin(&begin).await;
+        if !begun
+            .as_ref()
+            .is_ok_and(|begun| matches!(begun.step, Step::AskSeller { payment: None, .. }))
+        {
+            *self.claim.lock() = Some(call);
+        }
+        let begun = begun?;
+        Ok((Reach { named: begun.named, sidecar_port: session.sidecar.port()? }, begun.step))
+    }
+
+    async fn quote(&self, call: CallId, notes: &Notes) -> Result<CallToolResult, Refusal> {
+        let mut quote =
+            self.context.session.sidecar.quote(&self.application(call, None, notes)?).await?;
+        quote.passed_over.extend_from_slice(&notes.challenge.passed_over);
+        Ok(results::success(json!({ "status": 402, "paid": false, "quote": quote })))
+    }
+
+    async fn pay(
+        &self,
+        call: CallId,
+        payment: Option<PaymentId>,
+        notes: &Notes,
+    ) -> Result<Step, Refusal> {
+        *self.claim.lock() = Some(call);
+        let paid = self.context.session.sidecar.pay(&self.application(call, payment, notes)?).await;
+        paid.map_err(|why| {
+            if why.rule != Rule::NoPayableOffer {
+                return why;
+            }
+            let reasons = [&why.detail].into_iter().chain(&notes.challenge.passed_over);
+            let reasons: Vec<_> = reasons.filter(|reason| !reason.is_empty()).cloned().collect();
+            why.rule.because(format!("no offer can be paid: {}", reasons.join("; ")))
+        })
+    }
+
+    fn application(
+        &self,
+        call: CallId,
+        payment: Option<PaymentId>,
+        notes: &Notes,
+    ) -> Result<Pay, Refusal> {
+        Ok(Pay {
+            call,
+            payment,
+            request_id: notes.order.request_id.clone(),
+            fingerprint: notes.order.fingerprint,
+            reason: notes.order.reason.clone(),
+            resource: notes.priced().url.clone(),
+            max_price: self.purchase.max_price.clone(),
+            offers: notes.challenge.offers(),
+            context: serde_json::to_string(notes)
+                .map_err(|error| Rule::BadRequest.because(error))?,
+        })
+    }
+}

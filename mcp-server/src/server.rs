@@ -1,0 +1,154 @@
+//! Routes a tool call to its work.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use purser_api::Subject;
+use purser_core::text::{clipped, quoted};
+use purser_core::{PaymentId, Refusal, Rule};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
+
+use crate::Context;
+use crate::answer::Answer;
+use crate::callers::Caller;
+use crate::purchase::Purchase;
+use crate::results::{self, Shown};
+use crate::tools::{self, Fetch, PaymentStatus, ReadResult};
+
+/// Long enough for an operator who is already looking.
+const APPROVAL_WAIT: Duration = Duration::from_secs(3);
+const LONGEST_WAIT: Duration = Duration::from_secs(40);
+const CHAIN_POLL: Duration = Duration::from_secs(1);
+
+pub struct Server(pub Arc<Context>);
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("purser", env!("CARGO_PKG_VERSION")))
+            .with_instructions(tools::INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _page: Option<PaginatedRequestParams>,
+        _request: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(tools::all()))
+    }
+
+    async fn call_tool(
+        &self,
+        call: CallToolRequestParams,
+        request: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let caller = self.0.callers.of(&request.id);
+        let arguments = Value::Object(call.arguments.unwrap_or_default());
+        let result = match call.name.as_ref() {
+            "x402_fetch" => self.fetch(arguments, caller).await,
+            "wallet_status" => self.0.session.sidecar.status().await.map(results::success),
+            "payment_status" => self.payment_status(arguments, caller).await,
+            "read_result" => self.read_result(arguments).await,
+            other => {
+                return Err(ErrorData::invalid_params(
+                    format!("there is no tool {}", quoted(other)),
+                    None,
+                ));
+            }
+        };
+        Ok(result.unwrap_or_else(|why| results::failure(&why, None)).into())
+    }
+}
+
+impl Server {
+    async fn fetch(&self, arguments: Value, caller: Caller) -> Result<CallToolResult, Refusal> {
+        let fetch: Fetch = parse(arguments)?;
+        let (quote_only, max_price) = (fetch.quote_only, fetch.max_price.clone());
+        let order = fetch.into_order()?;
+        let subject = match quote_only {
+            true => Subject::Quote,
+            false => Subject::Request {
+                fingerprint: order.fingerprint,
+                request_id: order.request_id.clone(),
+            },
+        };
+        let purchase =
+            Purchase { subject, order: Some(order), max_price, approval_wait: APPROVAL_WAIT };
+        let result = purchase.run(&self.0, caller).await;
+        result.ok_or_else(|| Rule::Cancelled.because("the call was cancelled"))
+    }
+
+    async fn payment_status(
+        &self,
+        arguments: Value,
+        caller: Caller,
+    ) -> Result<CallToolResult, Refusal> {
+        let PaymentStatus { id, wait_seconds, cancel } = parse(arguments)?;
+        let sidecar = &self.0.session.sidecar;
+        let id = match (id, cancel) {
+            (Some(id), _) => payment_id(&id)?,
+            (None, false) => {
+                return Ok(results::success(json!({ "payments": sidecar.payments().await? })));
+            }
+            (None, true) => return Err(Rule::BadRequest.because("cancel needs an id")),
+        };
+        if cancel {
+            return Ok(results::success(json!({ "payment": sidecar.cancel(id).await? })));
+        }
+        let wait = Duration::from_secs(wait_seconds.unwrap_or_default().into());
+        let wait = wait.min(LONGEST_WAIT).min(self.0.call_limit);
+        let deadline = Instant::now() + wait;
+        let mut payment = sidecar.payment(id).await?;
+        let purchase = Purchase {
+            subject: Subject::Payment(id),
+            order: None,
+            max_price: None,
+            approval_wait: wait,
+        };
+        if let Some(result) = purchase.run(&self.0, caller.clone()).await {
+            return Ok(result);
+        }
+        while payment.payment.state.is_open() {
+            payment = sidecar.payment(id).await?;
+            if !payment.payment.state.is_open() || deadline <= Instant::now() || caller.has_left() {
+                break;
+            }
+            sleep(CHAIN_POLL).await;
+        }
+        Ok(results::success(json!({ "payment": payment })))
+    }
+
+    async fn read_result(&self, arguments: Value) -> Result<CallToolResult, Refusal> {
+        let ReadResult { id, offset } = parse(arguments)?;
+        let (id, session) = (payment_id(&id)?, &self.0.session);
+        session.ready().await?;
+        match session.sidecar.answer(id).await {
+            Ok((payment, kept)) => {
+                let shown = Shown { payment: Some(&payment), replayed: true, offset };
+                Ok(results::answer(&Answer::from_kept(&kept)?, shown, &self.0.files))
+            }
+            Err(why) if why.rule == Rule::AnswerGone => {
+                Ok(results::failure(&why, Some(&session.sidecar.payment(id).await?.payment)))
+            }
+            Err(why) => Err(why),
+        }
+    }
+}
+
+fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T, Refusal> {
+    serde_path_to_error::deserialize(arguments).map_err(|error| {
+        Rule::BadRequest.because(clipped(&format!("in the arguments, {error}"), 500))
+    })
+}
+
+fn payment_id(text: &str) -> Result<PaymentId, Refusal> {
+    text.parse().map_err(|why| Rule::UnknownPayment.because(why))
+}

@@ -1,0 +1,186 @@
+//! HTTP to sellers: one hop at a time, each to an address that has been checked.
+
+mod reach;
+mod request;
+
+use std::collections::HashMap;
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use purser_api::{MOST_ANSWER_BYTES, client_builder, read_bounded};
+use purser_core::text::{clipped, with_causes};
+use purser_core::{Refusal, Rule};
+use reqwest::Client;
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue, LOCATION};
+use url::{Host, Url};
+
+pub use self::reach::Reach;
+use self::reach::is_public;
+pub use self::request::Request;
+
+const MOST_REDIRECTS: usize = 5;
+const CONNECT_PATIENCE: Duration = Duration::from_secs(15);
+/// Below the five seconds after which common servers close an idle connection, so that a paid
+/// request is not written into one that is closing.
+const IDLE_FOR: Duration = Duration::from_secs(4);
+const MOST_POOLS: usize = 64;
+
+#[derive(Default)]
+pub struct Web {
+    /// By whether they speak TLS, and by the private addresses that they are pinned to.
+    pools: Mutex<HashMap<(bool, Option<Vec<IpAddr>>), Client>>,
+}
+
+pub struct Response {
+    pub status: u16,
+    pub headers: HeaderMap,
+    /// The `Location` header, made absolute.
+    pub location: Option<Url>,
+    pub body: Vec<u8>,
+    pub end: End,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum End {
+    Whole,
+    OverLimit,
+    BrokeOff,
+}
+
+impl Response {
+    pub fn header(&self, name: &str) -> Option<String> {
+        self.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
+    }
+
+    pub fn redirect(&self) -> Option<&Url> {
+        self.location.as_ref().filter(|_| matches!(self.status, 301 | 302 | 303 | 307 | 308))
+    }
+}
+
+impl Web {
+    /// Follows redirects, with no payment. Returns the last request and its response.
+    pub async fn follow(
+        &self,
+        reach: &Reach,
+        mut request: Request,
+        patience: Duration,
+    ) -> Result<(Request, Response), Refusal> {
+        for _ in 0..=MOST_REDIRECTS {
+            let response = self.send(reach, &request, None, patience).await?;
+            let Some(to) = response.redirect() else { return Ok((request, response)) };
+            request = (request.redirected(response.status, to.clone())).map_err(|why| {
+                why.rule.because(format!("the seller's redirect cannot be followed: {why}"))
+            })?;
+        }
+        Err(Rule::SellerUnreachable
+            .because(format!("the seller redirected more than {MOST_REDIRECTS} times")))
+    }
+
+    /// One request. Once a status has arrived it is never an error, so that no receipt is lost.
+    pub async fn send(
+        &self,
+        reach: &Reach,
+        request: &Request,
+        payment: Option<(HeaderName, HeaderValue)>,
+        patience: Duration,
+    ) -> Result<Response, Refusal> {
+        let (url, (method, mut headers)) = (&request.url, request.head()?);
+        headers.extend(payment);
+        let send = |client: Client| {
+            let mut outgoing = client.request(method.clone(), url.clone()).headers(headers.clone());
+            if let Some(body) = &request.body {
+                outgoing = outgoing.body(body.clone());
+            }
+            outgoing.timeout(patience).send()
+        };
+        // An address in the URL never meets the resolver.
+        match url.host() {
+            Some(Host::Ipv4(address)) => reach.check(url, address.into())?,
+            Some(Host::Ipv6(address)) => reach.check(url, address.into())?,
+            _ => {}
+        }
+        let mut sent = send(self.pool(url, None)?).await;
+        if let Some(NotPublic(found)) = sent.as_ref().err().and_then(not_public) {
+            sent = send(self.pool(url, Some(allowed(reach, url, found)?))?).await;
+        }
+        let mut response = sent.map_err(unreachable)?;
+        let mut body = Vec::new();
+        let end = match read_bounded(&mut response, &mut body, MOST_ANSWER_BYTES).await {
+            Ok(true) => End::Whole,
+            Ok(false) => End::OverLimit,
+            Err(_) => End::BrokeOff,
+        };
+        let headers = std::mem::take(response.headers_mut());
+        let location = headers.get(LOCATION).map(|to| String::from_utf8_lossy(to.as_bytes()));
+        let location = location.and_then(|to| url.join(&to).ok());
+        Ok(Response { status: response.status().as_u16(), headers, location, body, end })
+    }
+
+    fn pool(&self, url: &Url, pinned: Option<Vec<IpAddr>>) -> Result<Client, Refusal> {
+        let mut pools = self.pools.lock();
+        let key = (url.scheme() == "https", pinned);
+        if let Some(client) = pools.get(&key) {
+            return Ok(client.clone());
+        }
+        let builder =
+            client_builder(url).connect_timeout(CONNECT_PATIENCE).pool_idle_timeout(IDLE_FOR);
+        let client = builder.dns_resolver(Resolver(key.1.clone())).build().map_err(unreachable)?;
+        if pools.len() < MOST_POOLS {
+            pools.insert(key, client.clone());
+        }
+        Ok(client)
+    }
+}
+
+fn allowed(reach: &Reach, url: &Url, found: &[IpAddr]) -> Result<Vec<IpAddr>, Refusal> {
+    let (allowed, refused): (Vec<_>, Vec<_>) = found
+        .iter()
+        .map(|&address| reach.check(url, address).map(|()| address))
+        .partition(Result::is_ok);
+    if allowed.is_empty() { refused } else { allowed }.into_iter().collect()
+}
+
+fn unreachable(error: reqwest::Error) -> Refusal {
+    let cause = match error.is_timeout() {
+        true => "it did not answer in time".to_owned(),
+        false => clipped(&with_causes(&error.without_url()), 300),
+    };
+    Rule::SellerUnreachable.because(format!("the request to the seller failed: {cause}"))
+}
+
+/// Gives a connection public addresses only, or else those that it is pinned to. The check is on
+/// the very addresses that are dialled, so a name cannot change its answer in between.
+struct Resolver(Option<Vec<IpAddr>>);
+
+#[derive(Debug, thiserror::Error)]
+#[error("the name has no public address")]
+struct NotPublic(Vec<IpAddr>);
+
+impl Resolve for Resolver {
+    fn resolve(&self, name: Name) -> Resolving {
+        let pinned = self.0.clone();
+        Box::pin(async move {
+            let addresses = match pinned {
+                Some(pinned) => pinned,
+                None => {
+                    let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
+                    let (public, private): (Vec<_>, _) =
+                        found.map(|found| found.ip()).partition(|&address| is_public(address));
+                    if public.is_empty() {
+                        return Err(NotPublic(private).into());
+                    }
+                    public
+                }
+            };
+            Ok(Box::new(addresses.into_iter().map(|address| SocketAddr::new(address, 0))) as Addrs)
+        })
+    }
+}
+
+fn not_public(error: &reqwest::Error) -> Option<&NotPublic> {
+    let first: &(dyn std::error::Error + 'static) = error;
+    std::iter::successors(Some(first), |error| error.source())
+        .find_map(|error| error.downcast_ref())
+}

@@ -1,0 +1,117 @@
+use std::collections::BTreeMap;
+
+use purser_core::text::quoted;
+use purser_core::{Refusal, Rule};
+use reqwest::Method;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+const MOST_BODY_BYTES: usize = 1 << 20;
+const MOST_URL_BYTES: usize = 8192;
+/// Ours to set: they carry the payment, or decide where the request goes and where it ends.
+const RESERVED_HEADERS: [&str; 7] = [
+    "payment-signature",
+    "x-payment",
+    "host",
+    "content-length",
+    "transfer-encoding",
+    "connection",
+    "upgrade",
+];
+
+/// Kept whole, so that the paid request is the same as the one that was priced.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    method: String,
+    pub url: Url,
+    headers: BTreeMap<String, String>,
+    pub body: Option<String>,
+}
+
+impl Request {
+    pub fn new(
+        method: &str,
+        url: &str,
+        given_headers: BTreeMap<String, String>,
+        body: Option<String>,
+    ) -> Result<Self, Refusal> {
+        let url =
+            Url::parse(url).map_err(|error| bad(format!("the url is not valid ({error})")))?;
+        let mut headers = BTreeMap::new();
+        for (name, value) in given_headers {
+            let name = name.trim().to_ascii_lowercase();
+            if RESERVED_HEADERS.contains(&name.as_str()) {
+                return Err(bad(format!("the header {name} is set by the wallet; leave it out")));
+            }
+            if headers.insert(name.clone(), value.trim().to_owned()).is_some() {
+                return Err(bad(format!("the header {} is given twice", quoted(&name))));
+            }
+        }
+        if let Some(body) = &body {
+            if body.len() > MOST_BODY_BYTES {
+                return Err(bad("the request body is over the limit of 1 MiB"));
+            }
+            headers
+                .entry("content-type".to_owned())
+                .or_insert_with(|| "application/json".to_owned());
+        }
+        let request =
+            Self { method: method.trim().to_ascii_uppercase(), url: usable(url)?, headers, body };
+        request.head()?;
+        Ok(request)
+    }
+
+    pub fn head(&self) -> Result<(Method, HeaderMap), Refusal> {
+        let method = self.method.parse::<Method>().ok().filter(|method| method != Method::CONNECT);
+        let method = method
+            .ok_or_else(|| bad(format!("{} is not a usable method", quoted(&self.method))))?;
+        let mut headers = HeaderMap::new();
+        for (name, value) in &self.headers {
+            let header = name.parse::<HeaderName>().ok().zip(value.parse::<HeaderValue>().ok());
+            header.and_then(|(name, value)| headers.try_insert(name, value).ok()).ok_or_else(
+                || bad(format!("the header {} has a character that HTTP forbids", quoted(name))),
+            )?;
+        }
+        Ok((method, headers))
+    }
+
+    /// The request that a redirect asks for. The caller's headers were meant for one origin.
+    pub fn redirected(&self, status: u16, to: Url) -> Result<Self, Refusal> {
+        let mut next = Self { url: usable(to)?, ..self.clone() };
+        if self.url.scheme() == "https" && next.url.scheme() != "https" {
+            return Err(bad("the redirect leads from https to http"));
+        }
+        let becomes_get = match status {
+            303 => self.method != "HEAD",
+            301 | 302 => self.method == "POST",
+            _ => false,
+        };
+        if becomes_get {
+            (next.method, next.body) = ("GET".to_owned(), None);
+            next.headers.retain(|name, _| !name.starts_with("content-"));
+        }
+        if next.url.origin() != self.url.origin() {
+            next.headers.retain(|name, _| name == "content-type" || name == "accept");
+        }
+        Ok(next)
+    }
+}
+
+fn usable(mut url: Url) -> Result<Url, Refusal> {
+    url.set_fragment(None);
+    if !matches!(url.scheme(), "http" | "https") || url.as_str().len() > MOST_URL_BYTES {
+        return Err(bad("a url starts with https:// or http://, and has at most 8192 characters"));
+    }
+    // The URL is shown to the operator, where "https://trusted.example@evil.example" would mislead.
+    if !url.username().is_empty() || url.password().is_some() {
+        return Err(bad(
+            "the url holds a user name or password; send an Authorization header instead",
+        ));
+    }
+    Ok(url)
+}
+
+fn bad(detail: impl std::fmt::Display) -> Refusal {
+    Rule::BadRequest.because(detail)
+}

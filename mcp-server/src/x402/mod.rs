@@ -1,0 +1,36 @@
+//! x402 over HTTP, versions 1 and 2. Sellers vary, so we read loosely and write exactly.
+
+mod challenge;
+mod receipt;
+
+use base64::Engine;
+use base64::alphabet::STANDARD;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub use self::challenge::Challenge;
+pub use self::receipt::report;
+
+const ANY_PADDING: GeneralPurpose = GeneralPurpose::new(
+    &STANDARD,
+    GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
+);
+
+/// A header's JSON: in base64 of either alphabet, or bare.
+fn from_header<T: DeserializeOwned>(value: &str) -> Option<T> {
+    match ANY_PADDING.decode(value.trim().replace('-', "+").replace('_', "/")) {
+        Ok(json) => from_body(&json),
+        Err(_) => serde_json::from_str(value).ok(),
+    }
+}
+
+fn from_body<T: DeserializeOwned>(body: &[u8]) -> Option<T> {
+    serde_json::from_str(&encoding_rs::UTF_8.decode(body).0).ok()
+}
+
+/// A string that says something.
+fn text_of(value: &Value, key: &str) -> Option<String> {
+    let text = value.get(key)?.as_str()?;
+    (!text.trim().is_empty()).then(|| text.to_owned())
+}

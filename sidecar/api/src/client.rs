@@ -1,0 +1,236 @@
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use purser_core::text::with_causes;
+use purser_core::{Digest, PaymentId, Refusal, Rule, Seal};
+use reqwest::{Method, RequestBuilder, Response};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use url::Url;
+
+use crate::{
+    Begin, Begun, Command, EndCall, Endpoint, Health, Home, MOST_ANSWER_BYTES, MOST_REQUEST_BYTES,
+    Pay, PaymentDetail, PaymentView, Proven, Quote, Status, Step, client_builder, read_bounded,
+    unframe,
+};
+
+/// Longer than anything that the sidecar does without being asked to wait.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// How to find the sidecar. Read again whenever it stops answering, so clients outlive it.
+#[derive(Debug, Clone)]
+pub struct Locator {
+    pub home: Home,
+    /// Instead of the address in the home.
+    pub url: Option<Url>,
+    pub token_file: Option<PathBuf>,
+}
+
+pub struct Client {
+    locator: Locator,
+    link: Mutex<Option<Arc<Link>>>,
+}
+
+struct Link {
+    http: reqwest::Client,
+    url: Url,
+    token: String,
+}
+
+impl Client {
+    pub fn new(locator: Locator) -> Self {
+        Self { locator, link: Mutex::new(None) }
+    }
+
+    pub fn port(&self) -> Result<Option<u16>, Refusal> {
+        Ok(self.link()?.url.port_or_known_default())
+    }
+
+    pub async fn health(&self) -> Result<Health, Refusal> {
+        self.get("/healthcheck").await
+    }
+
+    pub async fn status(&self) -> Result<Status, Refusal> {
+        self.get("/v1/status").await
+    }
+
+    pub async fn pending(&self) -> Result<Vec<PaymentDetail>, Refusal> {
+        self.get("/v1/pending").await
+    }
+
+    /// The text of the policy in force.
+    pub async fn policy(&self) -> Result<String, Refusal> {
+        self.get("/v1/policy").await
+    }
+
+    pub async fn freeze(&self) -> Result<(), Refusal> {
+        self.post("/v1/freeze", &()).await
+    }
+
+    /// The session lasts until either side drops the response.
+    pub async fn open_session(&self, session: Digest) -> Result<Response, Refusal> {
+        let path = format!("/v1/sessions/{session}");
+        let opened =
+            tokio::time::timeout(PATIENCE, self.send(Method::PUT, &path, |request| request));
+        opened.await.unwrap_or_else(|_| Err(unavailable("the sidecar does not answer")))
+    }
+
+    pub async fn begin(&self, begin: &Begin) -> Result<Begun, Refusal> {
+        let patience = PATIENCE.saturating_add(Duration::from_millis(begin.wait_ms));
+        let fill = |request: RequestBuilder| request.json(begin).timeout(patience);
+        self.decode(self.send(Method::POST, "/v1/calls", fill).await?).await
+    }
+
+    pub async fn end(&self, end: &EndCall) -> Result<(), Refusal> {
+        self.post("/v1/calls/end", end).await
+    }
+
+    pub async fn quote(&self, pay: &Pay) -> Result<Quote, Refusal> {
+        self.post("/v1/quotes", pay).await
+    }
+
+    pub async fn pay(&self, pay: &Pay) -> Result<Step, Refusal> {
+        self.post("/v1/payments", pay).await
+    }
+
+    pub async fn payments(&self) -> Result<Vec<PaymentDetail>, Refusal> {
+        self.get("/v1/payments").await
+    }
+
+    /// Looks at the chain first, if that could change the state.
+    pub async fn payment(&self, id: PaymentId) -> Result<PaymentDetail, Refusal> {
+        self.get(&format!("/v1/payments/{id}")).await
+    }
+
+    pub async fn cancel(&self, id: PaymentId) -> Result<PaymentView, Refusal> {
+        self.post(&format!("/v1/payments/{id}/cancel"), &()).await
+    }
+
+    /// `framed` is a [`crate::Delivery`] and the answer to keep.
+    pub async fn deliver(&self, id: PaymentId, framed: Bytes) -> Result<PaymentView, Refusal> {
+        let fill = |request: RequestBuilder| request.body(framed.clone()).timeout(PATIENCE);
+        self.decode(self.send(Method::PUT, &format!("/v1/payments/{id}/answer"), fill).await?).await
+    }
+
+    pub async fn answer(&self, id: PaymentId) -> Result<(PaymentView, Bytes), Refusal> {
+        let path = format!("/v1/payments/{id}/answer");
+        let response = self.send(Method::GET, &path, |request| request.timeout(PATIENCE)).await?;
+        unframe(&self.body(response).await?)
+    }
+
+    pub async fn operate(&self, seal: &dyn Seal, command: &Command) -> Result<Value, Refusal> {
+        let proven = Proven::new(seal, self.get("/v1/operator").await?, command)?;
+        proven.read_reply(seal, &self.post("/v1/operator", &proven).await?)
+    }
+
+    /// Puts a wrong password on the record. The keystore has already turned it down.
+    pub async fn report_failed_login(&self) {
+        let _: Result<Value, _> = self.post("/v1/operator", &()).await;
+    }
+
+    async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Refusal> {
+        self.decode(self.send(Method::GET, path, |request| request.timeout(PATIENCE)).await?).await
+    }
+
+    async fn post<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<T, Refusal> {
+        let body = serde_json::to_vec(body).map_err(|error| Rule::BadRequest.because(error))?;
+        let body = Bytes::from(body);
+        let fill = |request: RequestBuilder| request.body(body.clone()).timeout(PATIENCE);
+        self.decode(self.send(Method::POST, path, fill).await?).await
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        fill: impl Fn(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Response, Refusal> {
+        let mut may_be_stale = self.link.lock().is_some();
+        loop {
+            let link = self.link()?;
+            let mut url = link.url.clone();
+            url.set_path(path);
+            let sent = fill(link.http.request(method.clone(), url).bearer_auth(&link.token)).send();
+            let (refusal, was_not_heard) = match sent.await {
+                Ok(response) if response.status().is_success() => return Ok(response),
+                Ok(response) => {
+                    let refusal: Refusal = self.decode(response).await?;
+                    if refusal.rule != Rule::Unauthorized {
+                        return Err(refusal);
+                    }
+                    (refusal, true)
+                }
+                Err(error) if error.is_connect() => (self.not_running(), true),
+                Err(error) => (unavailable(&with_causes(&error.without_url())), false),
+            };
+            *self.link.lock() = None;
+            if !(was_not_heard && std::mem::take(&mut may_be_stale)) {
+                return Err(refusal);
+            }
+        }
+    }
+
+    async fn body(&self, mut response: Response) -> Result<Bytes, Refusal> {
+        let mut body = Vec::new();
+        match read_bounded(&mut response, &mut body, MOST_ANSWER_BYTES + MOST_REQUEST_BYTES).await {
+            Ok(true) => Ok(body.into()),
+            _ => Err(unavailable("the sidecar's reply broke off")),
+        }
+    }
+
+    async fn decode<T: DeserializeOwned>(&self, response: Response) -> Result<T, Refusal> {
+        let status = response.status();
+        serde_json::from_slice(&self.body(response).await?).map_err(|_| {
+            *self.link.lock() = None;
+            unavailable(&format!("the reply ({status}) is not that of a Purser sidecar"))
+        })
+    }
+
+    fn link(&self) -> Result<Arc<Link>, Refusal> {
+        let mut cached = self.link.lock();
+        if let Some(link) = &*cached {
+            return Ok(link.clone());
+        }
+        let url = self.locator.url.clone().or_else(|| {
+            let endpoint = std::fs::read(self.locator.home.endpoint()).ok()?;
+            let url: Url = serde_json::from_slice::<Endpoint>(&endpoint).ok()?.url.parse().ok()?;
+            // An edited file must not send a token off this machine.
+            (url.host_str() == Some("127.0.0.1")).then_some(url)
+        });
+        let url = url.ok_or_else(|| self.not_running())?;
+        let token = self.locator.token_file.as_ref().map(|path| {
+            let token = std::fs::read_to_string(path).map_err(|error| {
+                Rule::Unauthorized.because(format!("cannot read {}: {error}", path.display()))
+            })?;
+            Ok(token.chars().filter(char::is_ascii_graphic).collect())
+        });
+        let token = token.transpose()?.unwrap_or_default();
+        let http =
+            client_builder(&url).build().map_err(|error| unavailable(&with_causes(&error)))?;
+        Ok(cached.insert(Arc::new(Link { http, url, token })).clone())
+    }
+
+    fn not_running(&self) -> Refusal {
+        let Locator { home, url, .. } = &self.locator;
+        let dir = home.dir().display();
+        unavailable(&match url {
+            Some(url) => format!("no sidecar answers at {url}; start it with `purser sidecar`"),
+            None if home.keystore().exists() => {
+                format!("no sidecar is running for {dir}; start it with `purser sidecar`")
+            }
+            None => format!("{dir} holds no wallet; run `purser init`, then `purser sidecar`"),
+        })
+    }
+}
+
+fn unavailable(why: &str) -> Refusal {
+    Rule::WalletUnavailable.because(format!("wallet unavailable: {why}"))
+}

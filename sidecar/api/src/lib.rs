@@ -1,0 +1,23 @@
+//! The sidecar's wire types and HTTP client. With `purser-core`, all that a keyless process may use.
+
+mod client;
+mod home;
+mod http;
+mod operator;
+mod purchase;
+mod view;
+
+pub use client::{Client, Locator};
+pub use home::{Endpoint, Home};
+pub use http::{client_builder, read_bounded};
+pub use operator::{Command, Documents, Proven, Reply};
+pub use purchase::{
+    Begin, Begun, CallId, Delivery, EndCall, Pay, Quote, QuotedOffer, Step, Subject,
+};
+pub use purchase::{frame, unframe};
+pub use view::{AgentStatus, Balance, Budget, Health, PaymentDetail, PaymentView, Status};
+
+/// The most that a request to the sidecar may carry, other than an answer.
+pub const MOST_REQUEST_BYTES: usize = 4 << 20;
+/// The most of a seller's answer that is read and kept.
+pub const MOST_ANSWER_BYTES: usize = 16 << 20;

@@ -1,0 +1,117 @@
+//! The operator's commands. The password never travels: both sides derive a key from the wallet's,
+//! and prove with it that they mean this very command. The listener could be an impostor.
+
+use purser_core::{AgentId, Digest, PaymentId, Refusal, Rule, Seal, random_bytes};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::PaymentDetail;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "command", rename_all = "snake_case")]
+pub enum Command {
+    /// `seen` is all that the operator was shown.
+    Approve {
+        seen: Box<PaymentDetail>,
+    },
+    Deny {
+        id: PaymentId,
+    },
+    WriteOff {
+        id: PaymentId,
+    },
+    Pending,
+    Freeze,
+    Unfreeze,
+    ShowDocuments,
+    ApplyPolicy {
+        text: String,
+    },
+    ApplyConfig {
+        text: String,
+    },
+    /// `token` is the hash of a token that the CLI made.
+    AddAgent {
+        name: AgentId,
+        token: Digest,
+    },
+    RevokeAgent {
+        name: AgentId,
+    },
+    SetViewer {
+        token: Digest,
+    },
+    /// With `documents`, starts from those and not from the sealed copy, and with no tokens.
+    Repair {
+        documents: Option<Documents>,
+    },
+}
+
+/// The texts of `policy.json` and `config.toml`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Documents {
+    pub policy: String,
+    pub config: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Proven {
+    /// The sidecar's, good for one command and one minute.
+    pub challenge: String,
+    /// The operator's, so that an old reply cannot be played back.
+    pub nonce: Digest,
+    pub command: String,
+    pub proof: Digest,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Reply {
+    outcome: String,
+    proof: Digest,
+}
+
+impl Proven {
+    pub fn new(seal: &dyn Seal, challenge: String, command: &Command) -> Result<Self, Refusal> {
+        let (nonce, command) = (Digest(random_bytes()?), to_json(command)?);
+        let mut proven = Self { challenge, nonce, command, proof: Digest::default() };
+        proven.proof = seal.mac("operator command", &proven.parts());
+        Ok(proven)
+    }
+
+    fn parts(&self) -> [&[u8]; 3] {
+        [self.challenge.as_bytes(), &self.nonce.0, self.command.as_bytes()]
+    }
+
+    /// The command, if the operator really sent it.
+    pub fn open(&self, seal: &dyn Seal) -> Option<Command> {
+        let is_genuine = seal.verify("operator command", &self.parts(), &self.proof.0);
+        is_genuine.then(|| serde_json::from_str(&self.command).ok()).flatten()
+    }
+
+    pub fn reply(
+        &self,
+        seal: &dyn Seal,
+        outcome: &Result<Value, Refusal>,
+    ) -> Result<Reply, Refusal> {
+        let outcome = to_json(outcome)?;
+        let proof = seal.mac("operator reply", &[&self.proof.0, outcome.as_bytes()]);
+        Ok(Reply { outcome, proof })
+    }
+
+    pub fn read_reply(
+        &self,
+        seal: &dyn Seal,
+        Reply { outcome, proof }: &Reply,
+    ) -> Result<Value, Refusal> {
+        if !seal.verify("operator reply", &[&self.proof.0, outcome.as_bytes()], &proof.0) {
+            return Err(Rule::Unauthorized.because(
+                "the program that answered is not this wallet's sidecar, so nothing is confirmed",
+            ));
+        }
+        serde_json::from_str(outcome).map_err(|error| Rule::BadRequest.because(error))?
+    }
+}
+
+fn to_json(value: &impl Serialize) -> Result<String, Refusal> {
+    serde_json::to_string(value).map_err(|error| Rule::BadRequest.because(error))
+}

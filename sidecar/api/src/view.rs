@@ -1,0 +1,93 @@
+//! What the sidecar shows. Assets are spelled as in a policy, and times in RFC 3339.
+
+use std::collections::BTreeMap;
+
+use purser_core::{AgentId, Amount, Payee, PaymentId, PaymentState, Refusal};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PaymentView {
+    pub id: PaymentId,
+    pub state: PaymentState,
+    pub amount: Amount,
+    pub asset: String,
+    pub display: String,
+    pub pay_to: Option<Payee>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<String>,
+    /// From the chain, never from a seller.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub transaction: Option<String>,
+}
+
+/// A payment with its story: what an approver is shown, and what an approval is bound to.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PaymentDetail {
+    #[serde(flatten)]
+    pub payment: PaymentView,
+    pub agent: AgentId,
+    pub url: Option<Url>,
+    pub reason: String,
+    pub created_at: String,
+    /// The rule that asked the operator, or that refused.
+    #[serde(flatten)]
+    pub why: Option<Refusal>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    /// Absent for the viewer, who is shown every agent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent_id: Option<AgentId>,
+    pub address: String,
+    pub frozen: Option<String>,
+    pub agents: BTreeMap<AgentId, AgentStatus>,
+    pub pending: usize,
+    pub balances: Vec<Balance>,
+    pub funding: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AgentStatus {
+    pub assets: BTreeMap<String, Budget>,
+    pub payments_last_hour: u64,
+    pub max_per_hour: u64,
+    pub allowed_schemes: Vec<String>,
+    pub allowed_asset_transfer_methods: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Budget {
+    pub per_tx_max: Amount,
+    pub daily_max: Amount,
+    pub daily_spent: Amount,
+    /// What this agent can still spend, with the cap on all agents taken into account.
+    pub daily_remaining: Amount,
+    pub over_budget: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval_above: Option<Amount>,
+    /// The same in a sentence, in whole tokens.
+    pub display: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Balance {
+    pub asset: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub amount: Option<Amount>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub display: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Health {
+    pub is_healthy: bool,
+}

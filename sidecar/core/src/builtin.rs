@@ -1,0 +1,55 @@
+//! The networks and tokens that need no configuration. Names are those of x402 v1.
+
+use crate::Network;
+
+pub(crate) struct BuiltIn {
+    pub name: &'static str,
+    pub network: Network,
+    /// The coin's symbol, and the most that fees may take in a day, in whole coins, where the
+    /// policy sets no cap for it.
+    pub coin: (&'static str, &'static str),
+    pub usdc: Option<&'static str>,
+    pub rpc: Option<&'static str>,
+}
+
+const fn evm(
+    name: &'static str,
+    chain_id: u64,
+    coin: (&'static str, &'static str),
+    rpc: &'static str,
+    usdc: Option<&'static str>,
+) -> BuiltIn {
+    BuiltIn { name, network: Network::Evm(chain_id), coin, usdc, rpc: Some(rpc) }
+}
+
+const fn cardano(name: &'static str, network: Network) -> BuiltIn {
+    BuiltIn { name, network, coin: ("ADA", "10"), usdc: None, rpc: None }
+}
+
+pub(crate) const ETH: (&str, &str) = ("ETH", "0.005");
+const AVAX: (&str, &str) = ("AVAX", "0.2");
+const POL: (&str, &str) = ("POL", "20");
+const SEI: (&str, &str) = ("SEI", "20");
+
+#[rustfmt::skip]
+pub(crate) const NETWORKS: &[BuiltIn] = &[
+    evm("base", 8453, ETH, "https://mainnet.base.org", Some("0x833589fCD6eDb6E08f4c7C32D4f71b54bdA02913")),
+    evm("base-sepolia", 84532, ETH, "https://sepolia.base.org", Some("0x036CbD53842c5426634e7929541eC2318f3dCF7e")),
+    evm("ethereum", 1, ETH, "https://ethereum.reth.rs/rpc", Some("0xA0b86991c6218b36c1d19D4a2e9Eb0cE3606eB48")),
+    evm("polygon", 137, POL, "https://polygon.drpc.org", Some("0x3c499c542cEF5E3811e1192ce70d8cC03d5c3359")),
+    evm("arbitrum", 42161, ETH, "https://arb1.arbitrum.io/rpc", Some("0xaf88d065e77c8cC2239327C5EDb3A432268e5831")),
+    evm("arbitrum-sepolia", 421614, ETH, "https://sepolia-rollup.arbitrum.io/rpc", Some("0x75faf114eafb1BDbe2F0316DF893fd58CE46AA4d")),
+    evm("avalanche", 43114, AVAX, "https://api.avax.network/ext/bc/C/rpc", Some("0xB97EF9Ef8734C71904D8002F8b6Bc66Dd9c48a6E")),
+    evm("celo", 42220, ("CELO", "10"), "https://forno.celo.org", Some("0xcebA9300f2b948710d2653dD7B07f33A8B32118C")),
+    evm("monad", 143, ("MON", "50"), "https://rpc.monad.xyz", Some("0x754704Bc059F8C67012fEd69BC8A327a5aafb603")),
+    evm("sei", 1329, SEI, "https://evm-rpc.sei-apis.com", Some("0xe15fC38F6D8c56aF07bbCBe3BAf5708A2Bf42392")),
+    evm("gnosis", 100, ("xDAI", "2"), "https://rpc.gnosischain.com", None),
+    evm("optimism", 10, ETH, "https://mainnet.optimism.io", None),
+    evm("sepolia", 11155111, ETH, "https://11155111.rpc.thirdweb.com", None),
+    evm("polygon-amoy", 80002, POL, "https://polygon-amoy.drpc.org", None),
+    evm("avalanche-fuji", 43113, AVAX, "https://api.avax-test.network/ext/bc/C/rpc", None),
+    evm("sei-testnet", 1328, SEI, "https://evm-rpc-testnet.sei-apis.com", None),
+    cardano("cardano:mainnet", Network::CardanoMainnet),
+    cardano("cardano:preprod", Network::CardanoPreprod),
+    cardano("cardano:preview", Network::CardanoPreview),
+];

@@ -1,0 +1,52 @@
+//! The words that every other crate shares. Values are parsed once, at the edge, into these types.
+
+mod amount;
+mod asset;
+mod builtin;
+mod catalog;
+mod chain;
+mod names;
+mod resource;
+mod rule;
+mod seal;
+mod state;
+mod terms;
+pub mod text;
+mod time;
+
+pub use amount::Amount;
+pub use asset::{Asset, Family, Network, Payee};
+pub use catalog::{Catalog, NetworkInfo, Token};
+pub use chain::{Chain, Draft, Evidence, Intent, Offer, Payable, Signature, ToSign, Unsigned};
+pub use names::{AgentId, Digest, PaymentId, RequestId, random_bytes};
+pub use resource::ResourcePattern;
+pub use rule::{Refusal, Rule};
+pub use seal::Seal;
+pub use state::{PaymentState, SellerReport};
+pub use terms::{Effect, EffectKind, Terms, Via};
+pub use time::{Clock, DAY, HOUR, MINUTE, Moment, SystemClock, Timestamp};
+
+/// Text that does not parse. The message names the cause and, where it can, the fix.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Invalid(pub String);
+
+/// Makes a type's `Display` and `FromStr` its wire form, so that no value skips its parser.
+macro_rules! text_on_the_wire {
+    ($($name:ty),+) => {$(
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                String::deserialize(input)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    )+};
+}
+
+text_on_the_wire!(Amount, Asset, Network, Payee, AgentId, Digest, PaymentId, RequestId);
+text_on_the_wire!(ResourcePattern);

@@ -1,0 +1,68 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Where a payment stands. Only the operator and the chain move it; a seller's word never does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PaymentState {
+    AwaitingApproval,
+    Approved,
+    Refused,
+    Denied,
+    Expired,
+    /// Budget is committed. A crash can hide that it was signed, so it is treated as signed.
+    Reserved,
+    Signed,
+    /// The money moved, in a finalized block.
+    Settled,
+    /// The money never moved and never can.
+    Released,
+}
+
+impl PaymentState {
+    /// Holds budget for an approval that has not been used.
+    pub fn is_held(self) -> bool {
+        matches!(self, Self::AwaitingApproval | Self::Approved)
+    }
+
+    /// A signature may be out, and the chain has not yet said what became of it.
+    pub fn is_live(self) -> bool {
+        matches!(self, Self::Reserved | Self::Signed)
+    }
+
+    pub fn is_open(self) -> bool {
+        self.is_held() || self.is_live()
+    }
+}
+
+impl fmt::Display for PaymentState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// What a seller said about a payment. Kept beside the state.
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SellerReport {
+    pub status: u16,
+    /// Its receipt said `success: true`.
+    pub success: bool,
+    pub transaction: Option<String>,
+    pub network: Option<String>,
+    pub reason: Option<String>,
+}
+
+impl SellerReport {
+    /// Short enough for the audit trail, whatever the seller sent.
+    pub fn clipped(self) -> Self {
+        let clip = |text: Option<String>| text.map(|text| crate::text::clipped(&text, 300));
+        let Self { transaction, network, reason, .. } = self;
+        Self {
+            transaction: clip(transaction),
+            network: clip(network),
+            reason: clip(reason),
+            ..self
+        }
+    }
+}

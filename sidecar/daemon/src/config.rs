@@ -1,0 +1,163 @@
+//! `config.toml`. It is sealed like the policy, because a lying provider could give budget back.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use purser_core::text::quoted;
+use purser_core::{Asset, Catalog, Network, Token};
+use serde::Deserialize;
+use url::Url;
+
+pub struct Config {
+    pub catalog: Catalog,
+    /// How often the chain is asked about live signatures.
+    pub poll: Duration,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    poll_seconds: Option<u64>,
+    #[serde(default)]
+    networks: BTreeMap<String, NetworkEntry>,
+    #[serde(default)]
+    assets: Vec<AssetEntry>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct NetworkEntry {
+    chain_id: Option<u64>,
+    rpc: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct AssetEntry {
+    network: String,
+    address: String,
+    symbol: String,
+    decimals: u8,
+}
+
+impl Config {
+    /// No error repeats a line of the file, which may hold a provider's key.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let file: File = toml::from_str(text).map_err(|error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            let problem = match error.message() {
+                message if message.contains("expected a sequence") => {
+                    "expected a list in square brackets, such as rpc = [\"https://…\"]"
+                }
+                message => message,
+            };
+            format!("at line {}: {problem}", before.split('\n').count())
+        })?;
+        let mut catalog = Catalog::builtin();
+        let mut networks = BTreeSet::new();
+        for (name, entry) in &file.networks {
+            let at = |problem: String| format!("at [networks.{}]: {problem}", quoted(name));
+            let network = entry.network(name, &catalog).map_err(at)?;
+            if !networks.insert(network) {
+                return Err(at(format!("{network} is configured twice; keep one")));
+            }
+            catalog.add_network(name, network, entry.providers().map_err(at)?);
+        }
+        let mut seen = BTreeSet::new();
+        for (number, entry) in (1..).zip(&file.assets) {
+            let at = |problem: String| format!("at [[assets]] number {number}: {problem}");
+            let token = entry.token(&catalog).map_err(at)?;
+            let names = [token.asset.id().to_owned(), token.symbol.to_lowercase()];
+            if !names.into_iter().all(|name| seen.insert((token.asset.network(), name))) {
+                return Err(at("its address or symbol is listed twice; keep one".to_owned()));
+            }
+            catalog.add_token(token);
+        }
+        match file.poll_seconds.unwrap_or(5) {
+            seconds @ 1..=3600 => Ok(Self { catalog, poll: Duration::from_secs(seconds) }),
+            _ => Err("at poll_seconds: expected 1 to 3600".to_owned()),
+        }
+    }
+}
+
+impl NetworkEntry {
+    fn network(&self, name: &str, catalog: &Catalog) -> Result<Network, String> {
+        match (catalog.network(name), self.chain_id.map(Network::Evm)) {
+            (Ok(known), Some(given)) if known != given => {
+                Err(format!("this name means {known}; drop chain_id, or choose another name"))
+            }
+            (Ok(known), _) => Ok(known),
+            (Err(_), Some(given)) if is_name(name) => Ok(given),
+            (Err(_), Some(_)) => Err("use only letters, digits, '-', '_' and '.'".to_owned()),
+            (Err(unknown), None) => Err(format!("a new network needs a chain_id ({unknown})")),
+        }
+    }
+
+    fn providers(&self) -> Result<Vec<Url>, String> {
+        if self.rpc.is_empty() {
+            return Err("rpc is empty; add a provider's URL".to_owned());
+        }
+        let provider = |(number, text): (usize, &String)| {
+            let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+            url.ok_or_else(|| format!("rpc entry {number} is not an http:// or https:// URL"))
+        };
+        (1..).zip(&self.rpc).map(provider).collect()
+    }
+}
+
+impl AssetEntry {
+    fn token(&self, catalog: &Catalog) -> Result<Token, String> {
+        let network = catalog.network(self.network.trim()).map_err(|error| error.0)?;
+        let asset = Asset::new(network, self.address.trim()).map_err(|error| error.0)?;
+        let symbol = self.symbol.trim().to_owned();
+        if !is_name(&symbol) || !symbol.starts_with(char::is_alphabetic) {
+            return Err("a symbol is a letter, then letters, digits, '-', '_' and '.'".to_owned());
+        }
+        if self.decimals > 36 {
+            return Err("decimals must be 0 to 36".to_owned());
+        }
+        Ok(Token { asset, symbol, decimals: self.decimals })
+    }
+}
+
+fn is_name(text: &str) -> bool {
+    (1..=32).contains(&text.len()) && text.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TOKEN: &str = r#"
+        [[assets]]
+        network = "local"
+        address = "0x00000000000000000000000000000000000000Aa"
+        symbol = "USDT0"
+        decimals = 6"#;
+
+    #[test]
+    fn adds_networks_and_tokens_and_overrides_providers() {
+        let text = format!(
+            "[networks.base]\r\nrpc = ['http://127.0.0.1:1']\r\n\
+             [networks.local]\r\nchain_id = 31337\r\nrpc = ['http://127.0.0.1:2']{TOKEN}"
+        );
+        let catalog = Config::parse(&text).unwrap().catalog;
+        assert_eq!(catalog.info(Network::Evm(8453)).unwrap().rpc[0].port(), Some(1));
+        assert_eq!(catalog.asset("usdt0@eip155:31337").unwrap().network(), Network::Evm(31337));
+    }
+
+    #[test]
+    fn a_mistake_is_placed_and_never_shows_a_provider() {
+        for (text, expected) in [
+            ("[networks.base]\nrpc = 'http://127.0.0.1/SECRET'", "line 2: expected a list"),
+            ("[networks.base]\nrpc = ['SECRET']", "rpc entry 1"),
+            ("[networks.base]\nrcp = ['http://127.0.0.1/SECRET']", "line 2: unknown field `rcp`"),
+            ("[networks.bsae]\nrpc = ['http://127.0.0.1/SECRET']", "did you mean \"base\""),
+            ("[networks.base]\nchain_id = 1\nrpc = []", "eip155:8453"),
+            (TOKEN, "[[assets]] number 1"),
+        ] {
+            let error = Config::parse(text).err().unwrap();
+            assert!(error.contains(expected) && !error.contains("SECRET"), "{error}");
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Who may speak to the sidecar.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use axum::Json;
+use axum::extract::{FromRequestParts, Request};
+use axum::http::request::Parts;
+use axum::http::uri::Authority;
+use axum::http::{StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use parking_lot::Mutex;
+use purser_core::text::clipped;
+use purser_core::{AgentId, MINUTE, Refusal, Rule};
+
+use super::App;
+use crate::in_force::Role;
+use crate::wallet::Wallet;
+
+const FAILURES_RECORDED_PER_MINUTE: u32 = 10;
+
+/// A refusal on the wire.
+pub struct Failure(pub StatusCode, pub Refusal);
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        let status = match refusal.rule {
+            Rule::BadRequest => StatusCode::BAD_REQUEST,
+            Rule::Unauthorized => StatusCode::UNAUTHORIZED,
+            Rule::UnknownPayment | Rule::AnswerGone => StatusCode::NOT_FOUND,
+            Rule::Conflict | Rule::NoSession | Rule::RequestIdReused => StatusCode::CONFLICT,
+            Rule::WalletUnavailable | Rule::ChainUnavailable => StatusCode::SERVICE_UNAVAILABLE,
+            _ => StatusCode::FORBIDDEN,
+        };
+        Self(status, refusal)
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        (self.0, Json(self.1)).into_response()
+    }
+}
+
+/// Keeps out web pages: one of another origin, and one whose name was pointed at loopback. Any
+/// port will do, so that a forwarded one works.
+pub async fn only_local(request: Request, next: Next) -> Result<Response, Failure> {
+    let headers = request.headers();
+    let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    let host = text(header::HOST).unwrap_or_default();
+    let name = host.parse::<Authority>().map(|authority| authority.host().to_ascii_lowercase());
+    let is_local = matches!(name.as_deref(), Ok("127.0.0.1" | "localhost" | "[::1]"));
+    if !is_local
+        || text(header::ORIGIN).is_some_and(|origin| origin.strip_prefix("http://") != Some(host))
+    {
+        let why = Rule::Unauthorized.because("the Host or Origin is not this machine's loopback");
+        return Err(Failure(StatusCode::FORBIDDEN, why));
+    }
+    Ok(next.run(request).await)
+}
+
+/// Slows failed logins. It is never consulted for a valid one, so it cannot lock anybody out.
+#[derive(Default)]
+pub struct Brake {
+    pub total: AtomicU64,
+    this_minute: Mutex<Option<(Instant, u32)>>,
+}
+
+impl App {
+    pub async fn failed_login(&self, route: &str, why: Refusal) -> Failure {
+        self.brake.total.fetch_add(1, Ordering::Relaxed);
+        let failures = {
+            let mut minute = self.brake.this_minute.lock();
+            let current = minute.filter(|(since, _)| since.elapsed() < MINUTE);
+            let (since, failures) = current.unwrap_or((Instant::now(), 0));
+            minute.insert((since, failures.saturating_add(1))).1
+        };
+        if failures > FAILURES_RECORDED_PER_MINUTE {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            return Failure(StatusCode::TOO_MANY_REQUESTS, why);
+        }
+        if let Ok(wallet) = self.sidecar.wallet() {
+            // The login fails whether or not the record can be written.
+            let _ = wallet.ledger.note_failed_login(clipped(route, 100), why.detail.clone()).await;
+        }
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        why.into()
+    }
+}
+
+/// The holder of any valid token.
+pub struct Bearer(pub Arc<Wallet>, pub Role);
+
+/// The holder of an agent's token.
+pub struct Agent(pub Arc<Wallet>, pub AgentId);
+
+impl FromRequestParts<Arc<App>> for Bearer {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Failure> {
+        let wallet = app.sidecar.wallet()?;
+        let header = parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+        let token = header.and_then(|header| header.strip_prefix("Bearer "));
+        match token.and_then(|token| wallet.in_force().role_of(token)) {
+            Some(role) => Ok(Self(wallet, role)),
+            None => {
+                let why = Rule::Unauthorized.because("the token is missing, unknown or revoked");
+                Err(app.failed_login(parts.uri.path(), why).await)
+            }
+        }
+    }
+}
+
+impl FromRequestParts<Arc<App>> for Agent {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Failure> {
+        match Bearer::from_request_parts(parts, app).await? {
+            Bearer(wallet, Role::Agent(agent)) => Ok(Self(wallet, agent)),
+            Bearer(_, Role::Viewer) => {
+                let why = Rule::Unauthorized.because("the viewer's token only reads");
+                Err(Failure(StatusCode::FORBIDDEN, why))
+            }
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! The native routes. Each handler's first argument says who may call it.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use axum::body::{Body, Bytes};
+use axum::extract::{DefaultBodyLimit, FromRequest, Path, Request, State};
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use axum::routing::{get, post, put};
+use axum::{Json, Router, middleware};
+use futures_util::{StreamExt, stream};
+use purser_api::{
+    Begin, Begun, EndCall, Health, MOST_ANSWER_BYTES, MOST_REQUEST_BYTES, Pay, PaymentDetail,
+    PaymentView, Proven, Quote, Reply, Status, Step,
+};
+use purser_core::text::clipped;
+use purser_core::{Digest, PaymentId, Rule};
+use serde::de::DeserializeOwned;
+
+use super::App;
+use super::auth::{Agent, Bearer, Failure, only_local};
+use crate::wallet::Wallet;
+use crate::{metrics, view};
+
+type Answer<T> = Result<Json<T>, Failure>;
+
+pub fn router(app: Arc<App>) -> Router {
+    let room_for_answers = DefaultBodyLimit::max(MOST_ANSWER_BYTES + MOST_REQUEST_BYTES);
+    Router::new()
+        .route("/healthcheck", get(health))
+        .route("/metrics", get(metrics))
+        .route("/v1/status", get(status))
+        .route("/v1/pending", get(pending))
+        .route("/v1/policy", get(policy))
+        .route("/v1/freeze", post(freeze))
+        .route("/v1/sessions/{session}", put(session))
+        .route("/v1/calls", post(begin))
+        .route("/v1/calls/end", post(end))
+        .route("/v1/quotes", post(quote))
+        .route("/v1/payments", post(pay).get(recent))
+        .route("/v1/payments/{id}", get(look_up))
+        .route("/v1/payments/{id}/cancel", post(cancel))
+        .route("/v1/payments/{id}/answer", put(deliver).layer(room_for_answers).get(answer))
+        .route("/v1/operator", get(challenge).post(operate))
+        .layer(DefaultBodyLimit::max(MOST_REQUEST_BYTES))
+        .layer(middleware::from_fn(only_local))
+        .with_state(app)
+}
+
+/// A JSON body, whose mistakes are refused like any other.
+struct Input<T>(T);
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Input<T> {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Failure> {
+        let body = Bytes::from_request(request, state).await.map_err(|rejection| {
+            Failure(rejection.status(), Rule::BadRequest.because(rejection.body_text()))
+        })?;
+        let input = serde_json::from_slice(&body).map(Self);
+        Ok(input.map_err(|error| Rule::BadRequest.because(clipped(&error.to_string(), 300)))?)
+    }
+}
+
+async fn health(State(app): State<Arc<App>>) -> Json<Health> {
+    Json(Health { is_healthy: app.sidecar.is_healthy().await })
+}
+
+async fn metrics(
+    Bearer(wallet, role): Bearer,
+    State(app): State<Arc<App>>,
+) -> Result<impl IntoResponse, Failure> {
+    let status = wallet.budgets(&wallet.in_force(), &role).await?;
+    let text = metrics::render(&status, app.brake.total.load(Ordering::Relaxed));
+    Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))
+}
+
+async fn status(Bearer(wallet, role): Bearer) -> Answer<Status> {
+    Ok(Json(wallet.status(&role).await?))
+}
+
+async fn pending(Bearer(wallet, role): Bearer) -> Answer<Vec<PaymentDetail>> {
+    Ok(Json(wallet.pending(&role).await?))
+}
+
+async fn policy(Bearer(wallet, role): Bearer) -> Answer<String> {
+    let in_force = wallet.in_force();
+    if !in_force.rules.policy.agents.keys().all(|agent| role.may_see(agent)) {
+        return Err(Rule::UnknownAgent.because("the policy covers other agents too").into());
+    }
+    Ok(Json(in_force.settings.policy.clone()))
+}
+
+async fn freeze(Agent(wallet, agent): Agent) -> Answer<()> {
+    Ok(Json(wallet.ledger.freeze(format!("the token of agent {agent}")).await?))
+}
+
+/// The body never ends, so the session closes when the connection does.
+async fn session(
+    Agent(wallet, agent): Agent,
+    State(app): State<Arc<App>>,
+    Path(session): Path<Digest>,
+) -> Result<Body, Failure> {
+    struct Open(Arc<Wallet>, Digest);
+    impl Drop for Open {
+        fn drop(&mut self) {
+            self.0.calls.close(self.1);
+            self.0.changed.notify_waiters();
+        }
+    }
+    wallet.calls.open(&agent, session)?;
+    let open = Open(wallet, session);
+    let until_stop = async move {
+        let _open = open;
+        app.stopping.cancelled().await;
+    };
+    let lines = stream::iter([()]).chain(stream::once(until_stop));
+    Ok(Body::from_stream(lines.map(|()| Ok::<_, Infallible>("\n"))))
+}
+
+async fn begin(
+    Agent(wallet, agent): Agent,
+    State(app): State<Arc<App>>,
+    Input(begin): Input<Begin>,
+) -> Answer<Begun> {
+    let begun = app.stopping.run_until_cancelled(wallet.begin(&agent, &begin)).await;
+    let stopping =
+        || Rule::WalletUnavailable.because("wallet unavailable: the sidecar is stopping");
+    Ok(Json(begun.ok_or_else(stopping)??))
+}
+
+async fn end(Agent(wallet, agent): Agent, Input(end): Input<EndCall>) -> Answer<()> {
+    Ok(Json(wallet.end(&agent, &end).await?))
+}
+
+async fn quote(Agent(wallet, agent): Agent, Input(pay): Input<Pay>) -> Answer<Quote> {
+    Ok(Json(wallet.quote(&agent, &pay).await?))
+}
+
+async fn pay(Agent(wallet, agent): Agent, Input(pay): Input<Pay>) -> Answer<Step> {
+    Ok(Json(wallet.pay(&agent, &pay).await?))
+}
+
+async fn recent(Agent(wallet, agent): Agent) -> Answer<Vec<PaymentDetail>> {
+    Ok(Json(wallet.recent(agent).await?))
+}
+
+async fn look_up(Agent(wallet, agent): Agent, Path(id): Path<PaymentId>) -> Answer<PaymentDetail> {
+    Ok(Json(wallet.look_up(agent, id).await?))
+}
+
+async fn cancel(Agent(wallet, agent): Agent, Path(id): Path<PaymentId>) -> Answer<PaymentView> {
+    let payment = wallet.ledger.cancel(agent, id).await?;
+    wallet.changed.notify_waiters();
+    Ok(Json(view::payment(wallet.in_force().catalog(), &payment)))
+}
+
+async fn deliver(
+    Agent(wallet, agent): Agent,
+    Path(id): Path<PaymentId>,
+    body: Bytes,
+) -> Answer<PaymentView> {
+    Ok(Json(wallet.deliver(&agent, id, &body).await?))
+}
+
+async fn answer(Agent(wallet, agent): Agent, Path(id): Path<PaymentId>) -> Result<Bytes, Failure> {
+    Ok(wallet.answer(&agent, id).await?)
+}
+
+async fn challenge(State(app): State<Arc<App>>) -> Json<String> {
+    Json(app.challenges.issue())
+}
+
+async fn operate(State(app): State<Arc<App>>, body: Bytes) -> Answer<Reply> {
+    let proven = serde_json::from_slice::<Proven>(&body).ok();
+    let opened = proven.and_then(|proven| Some((proven.open(app.sidecar.seal())?, proven)));
+    let Some((command, proven)) =
+        opened.filter(|(_, proven)| app.challenges.redeem(&proven.challenge))
+    else {
+        let why = Rule::Unauthorized.because("the operator's password was not proven");
+        return Err(app.failed_login("/v1/operator", why).await);
+    };
+    // In a task of its own, so that a dropped connection cannot stop it half way.
+    let task = tokio::spawn(async move {
+        let outcome = app.sidecar.operate(command).await;
+        proven.reply(app.sidecar.seal(), &outcome)
+    });
+    Ok(Json(task.await.map_err(|error| Rule::WalletUnavailable.because(error))??))
+}

@@ -1,0 +1,90 @@
+//! Making a wallet, and its tokens.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use purser_api::{Documents, Home};
+use purser_core::{Digest, Refusal, Rule, SystemClock, random_bytes};
+use purser_evm::Address;
+use purser_keys::{KeyError, Password, Phrase, Sealer, Signer};
+use purser_ledger::{Ledger, Settings, Site, write_atomically};
+
+use crate::{HomeLock, read_policy};
+
+/// A bearer token. Only its hash is sealed, and only its file holds the rest.
+pub struct Token(String);
+
+impl Token {
+    pub fn random() -> Result<Self, Refusal> {
+        Ok(Self(Digest(random_bytes()?).to_string()))
+    }
+
+    pub fn hash(&self) -> Digest {
+        Digest::of(&self.0)
+    }
+
+    pub fn save(&self, path: &Path) -> Result<(), Refusal> {
+        save(path, &format!("{}\n", self.0))
+    }
+}
+
+pub fn site(home: &Home, phrase: &Phrase) -> Result<Site, Refusal> {
+    let seal = Arc::new(Sealer::new(phrase).map_err(unusable_key)?);
+    Ok(Site { dir: home.dir().into(), seal, clock: Arc::new(SystemClock) })
+}
+
+pub fn evm_address(phrase: &Phrase) -> Result<Address, Refusal> {
+    Ok(Signer::new(phrase).map_err(unusable_key)?.evm_address().into())
+}
+
+/// In a home that has a ledger but has lost its keystore, this restores the keystore alone, and
+/// returns `false`.
+pub fn create_wallet(
+    home: &Home,
+    _lock: &HomeLock,
+    (phrase, password): (&Phrase, &Password),
+    documents: &Documents,
+) -> Result<bool, Refusal> {
+    if home.keystore().exists() {
+        return Err(
+            Rule::Conflict.because(format!("{} already holds a wallet", home.dir().display()))
+        );
+    }
+    let (site, policy) = (site(home, phrase)?, read_policy(documents)?);
+    let is_new = !purser_ledger::exists(home.dir());
+    if !is_new && !purser_ledger::is_sealed_by(&site) {
+        return Err(Rule::Conflict.because(format!(
+            "{} holds another key's ledger, and its keystore.json is missing; restore that file, \
+             import its recovery phrase with --import, or choose another --home",
+            home.dir().display()
+        )));
+    }
+    // The key first: a crash after it leaves a wallet that `repair` can finish.
+    save(&home.keystore(), &purser_keys::encrypt(phrase, password).map_err(unusable_key)?)?;
+    if !is_new {
+        return Ok(false);
+    }
+    save(&home.policy(), &documents.policy)?;
+    let issue =
+        |path: &Path| Token::random().and_then(|token| token.save(path).map(|()| token.hash()));
+    let mut agent_tokens = BTreeMap::new();
+    for agent in policy.agents.keys() {
+        agent_tokens.insert(agent.clone(), issue(&home.agent_token(agent))?);
+    }
+    let Documents { policy, config } = documents.clone();
+    let viewer_token = issue(&home.viewer_token())?;
+    Ledger::create(&site, &Settings { policy, config, agent_tokens, viewer_token })?;
+    Ok(true)
+}
+
+pub(crate) fn unusable_key(error: KeyError) -> Refusal {
+    Rule::WalletUnavailable.because(error)
+}
+
+pub(crate) fn save(path: &Path, text: &str) -> Result<(), Refusal> {
+    let dir = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    dir.and_then(|()| write_atomically(path, text.as_bytes())).map_err(|error| {
+        Rule::WalletUnavailable.because(format!("cannot write {}: {error}", path.display()))
+    })
+}

@@ -1,0 +1,125 @@
+//! A home that this process has unlocked: a working wallet, or the reason why it is not one.
+
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use purser_api::{Command, Documents, Home};
+use purser_core::{Digest, Refusal, Rule, Seal};
+use purser_keys::{Phrase, Signer};
+use purser_ledger::{LedgerError, Settings, Site};
+use serde_json::{Value, json};
+use tokio::sync::{Mutex, watch};
+
+use crate::setup::{site, unusable_key};
+use crate::wallet::Wallet;
+use crate::{HomeLock, read_policy};
+
+pub struct Sidecar {
+    pub(crate) home: Home,
+    site: Site,
+    signer: Arc<Signer>,
+    wallet: RwLock<Result<Arc<Wallet>, Refusal>>,
+    /// Fires when a repair replaces the wallet.
+    pub(crate) replaced: watch::Sender<()>,
+    /// One command at a time, so that two changes of the settings cannot lose one another.
+    operating: Mutex<()>,
+    _lock: HomeLock,
+}
+
+impl Sidecar {
+    /// A damaged ledger is no failure here: the sidecar then refuses everything, and says why.
+    pub fn open(home: Home, lock: HomeLock, phrase: &Phrase) -> Result<Self, Refusal> {
+        let site = site(&home, phrase)?;
+        let signer = Arc::new(Signer::new(phrase).map_err(unusable_key)?);
+        let wallet = match Wallet::open(&home, &site, signer.clone()) {
+            Ok(wallet) => Ok(Arc::new(wallet)),
+            Err(damage @ LedgerError::Damaged(_)) => Err(damage.into()),
+            Err(failure) => return Err(failure.into()),
+        };
+        Ok(Self {
+            home,
+            site,
+            signer,
+            wallet: RwLock::new(wallet),
+            replaced: watch::Sender::new(()),
+            operating: Mutex::new(()),
+            _lock: lock,
+        })
+    }
+
+    pub(crate) fn wallet(&self) -> Result<Arc<Wallet>, Refusal> {
+        self.wallet.read().clone()
+    }
+
+    pub(crate) fn seal(&self) -> &dyn Seal {
+        &*self.site.seal
+    }
+
+    pub fn damage(&self) -> Option<Refusal> {
+        self.wallet().err()
+    }
+
+    /// The caller vouches that the operator gave this command.
+    pub async fn operate(&self, command: Command) -> Result<Value, Refusal> {
+        let _turn = self.operating.lock().await;
+        match command {
+            Command::Repair { documents } => self.repair(documents).await,
+            command => self.wallet()?.obey(command).await,
+        }
+    }
+
+    pub async fn close(&self) {
+        if let Ok(wallet) = self.wallet() {
+            wallet.ledger.close().await;
+        }
+    }
+
+    async fn repair(&self, documents: Option<Documents>) -> Result<Value, Refusal> {
+        let site = self.site.clone();
+        let verified =
+            tokio::task::spawn_blocking(move || purser_ledger::verify(&site, |_| Ok(())));
+        let damage = match verified.await.map_err(|error| Rule::WalletUnavailable.because(error))? {
+            Err(LedgerError::Damaged(damage)) => damage,
+            Err(failure) => return Err(failure.into()),
+            Ok(_) if self.is_healthy().await => return Ok(json!({ "repaired": false })),
+            Ok(_) => "the ledger changed under the running sidecar".to_owned(),
+        };
+        let settings = self.settings_to_restart_with(documents)?;
+        let documents =
+            Documents { policy: settings.policy.clone(), config: settings.config.clone() };
+        read_policy(&documents)?;
+        let refusal = LedgerError::Damaged(damage.clone()).into();
+        let old = std::mem::replace(&mut *self.wallet.write(), Err(refusal));
+        if let Ok(old) = old {
+            old.ledger.close().await;
+        }
+        let archive = purser_ledger::repair(&self.site, &settings, damage.clone())?;
+        let wallet = Wallet::open(&self.home, &self.site, self.signer.clone())?;
+        *self.wallet.write() = Ok(Arc::new(wallet));
+        self.replaced.send_replace(());
+        let agents = Vec::from_iter(settings.agent_tokens.keys());
+        Ok(json!({ "repaired": true, "damage": damage, "archive": archive, "agents": agents }))
+    }
+
+    fn settings_to_restart_with(&self, documents: Option<Documents>) -> Result<Settings, Refusal> {
+        if let Some(Documents { policy, config }) = documents {
+            let (agent_tokens, viewer_token) = (Default::default(), Digest::default());
+            return Ok(Settings { policy, config, agent_tokens, viewer_token });
+        }
+        if let Ok(wallet) = self.wallet() {
+            return Ok(wallet.in_force().settings.clone());
+        }
+        purser_ledger::sealed_settings(&self.site).map_err(|_| {
+            Rule::PolicyUnreadable.because(
+                "the sealed copy of the policy is damaged too. An agent may have edited policy.json \
+                 and config.toml, so read both, then run `purser repair --policy FILE`",
+            )
+        })
+    }
+
+    pub(crate) async fn is_healthy(&self) -> bool {
+        let Ok(wallet) = self.wallet() else { return false };
+        let overview = wallet.ledger.overview(wallet.in_force().rules.policy.clone()).await;
+        overview.is_ok_and(|overview| !overview.is_damaged)
+    }
+}

@@ -1,0 +1,134 @@
+//! Budgets, balances and payments, as far as a token's holder may see them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use purser_api::{AgentStatus, Balance, Budget, PaymentDetail, Status};
+use purser_core::{AgentId, Amount, Asset, PaymentId, Refusal, Rule};
+use purser_guard::{AgentPolicy, Policy, Usage};
+use tokio::time::timeout;
+
+use crate::in_force::{InForce, Role};
+use crate::view;
+use crate::wallet::Wallet;
+
+/// A slow provider must not hold up a status.
+const PATIENCE: Duration = Duration::from_secs(5);
+const RECENT: u32 = 20;
+
+impl Wallet {
+    /// Asks no provider, so `balances` is empty.
+    pub async fn budgets(&self, in_force: &InForce, role: &Role) -> Result<Status, Refusal> {
+        let policy = &in_force.rules.policy;
+        let overview = self.ledger.overview(policy.clone()).await?;
+        let agents = policy.agents.iter().zip(overview.usage.values());
+        let agents = agents.filter(|((agent, _), _)| role.may_see(agent));
+        let agents: BTreeMap<_, _> = agents
+            .map(|((agent, limits), usage)| (agent.clone(), agent_status(policy, limits, usage)))
+            .collect();
+        let assets: BTreeSet<_> =
+            agents.values().flat_map(|agent| agent.assets.keys().cloned()).collect();
+        let funding = format!(
+            "To fund the wallet, send {} to {}. Each asset is written TOKEN@network, and must be \
+             sent on that network. Paying for URLs needs no gas.",
+            Vec::from_iter(assets).join(" or "),
+            self.address,
+        );
+        Ok(Status {
+            agent_id: if let Role::Agent(agent) = role { Some(agent.clone()) } else { None },
+            address: self.address.to_string(),
+            frozen: overview.frozen,
+            agents,
+            pending: if overview.is_damaged { 0 } else { self.pending(role).await?.len() },
+            balances: Vec::new(),
+            funding,
+        })
+    }
+
+    pub async fn status(&self, role: &Role) -> Result<Status, Refusal> {
+        let in_force = self.in_force();
+        let status = self.budgets(&in_force, role).await?;
+        let agents = in_force.rules.policy.agents.iter().filter(|(agent, _)| role.may_see(agent));
+        let assets: BTreeSet<_> = agents.flat_map(|(_, limits)| limits.per_tx_max.keys()).collect();
+        let balances = join_all(assets.into_iter().map(|asset| balance(&in_force, asset))).await;
+        Ok(Status { balances, ..status })
+    }
+
+    pub async fn pending(&self, role: &Role) -> Result<Vec<PaymentDetail>, Refusal> {
+        let (pending, in_force) = (self.ledger.pending().await?, self.in_force());
+        let visible = pending.iter().filter(|payment| role.may_see(&payment.purchase.agent));
+        Ok(visible.map(|payment| view::detail(in_force.catalog(), payment)).collect())
+    }
+
+    pub async fn recent(&self, agent: AgentId) -> Result<Vec<PaymentDetail>, Refusal> {
+        let (recent, in_force) = (self.ledger.newest(agent, RECENT).await?, self.in_force());
+        Ok(recent.iter().map(|payment| view::detail(in_force.catalog(), payment)).collect())
+    }
+
+    /// If the chain cannot be read, the state stays as it was, which is the truth as far as known.
+    pub async fn look_up(&self, agent: AgentId, id: PaymentId) -> Result<PaymentDetail, Refusal> {
+        let payment = self.ledger.payment(id, Some(agent.clone())).await?;
+        let _ = timeout(PATIENCE, self.reconcile(&[payment])).await;
+        let payment = self.ledger.payment(id, Some(agent)).await?;
+        Ok(view::detail(self.in_force().catalog(), &payment))
+    }
+}
+
+fn agent_status(policy: &Policy, limits: &AgentPolicy, usage: &Usage) -> AgentStatus {
+    let budget = |(asset, &per_tx_max): (&Asset, &Amount)| {
+        let of = |amounts: &BTreeMap<Asset, Amount>| amounts.get(asset).copied();
+        let show = |amount| policy.catalog.display(amount, asset);
+        let daily_max = of(&limits.daily_max).unwrap_or_default();
+        let daily_spent = match usage.spent_until {
+            Some(_) => daily_max,
+            None => of(&usage.agent_day).unwrap_or_default(),
+        };
+        let own = daily_max.minus(daily_spent);
+        let shared = of(&policy.wallet_daily_max)
+            .map(|cap| cap.minus(of(&usage.wallet_day).unwrap_or_default()));
+        let daily_remaining = shared.map_or(own, |shared| shared.min(own));
+        let approval_above = of(&limits.approval_above);
+        let asks =
+            approval_above.map(|above| format!("; the operator is asked above {}", show(above)));
+        let display = format!(
+            "{} left of {} a day; at most {} a payment{}",
+            show(daily_remaining),
+            show(daily_max),
+            show(per_tx_max),
+            asks.unwrap_or_default(),
+        );
+        let over_budget = daily_spent > daily_max;
+        let budget = Budget {
+            per_tx_max,
+            daily_max,
+            daily_spent,
+            daily_remaining,
+            over_budget,
+            approval_above,
+            display,
+        };
+        (policy.catalog.label(asset), budget)
+    };
+    AgentStatus {
+        assets: limits.per_tx_max.iter().map(budget).collect(),
+        payments_last_hour: usage.payments_last_hour,
+        max_per_hour: limits.max_per_hour,
+        allowed_schemes: limits.schemes.clone(),
+        allowed_asset_transfer_methods: limits.transfer_methods.clone(),
+    }
+}
+
+async fn balance(in_force: &InForce, asset: &Asset) -> Balance {
+    let read = timeout(PATIENCE, async { in_force.chain(asset.network())?.balance(asset).await });
+    let read = read
+        .await
+        .unwrap_or_else(|_| Err(Rule::ChainUnavailable.because("no provider answered in time")));
+    let amount = read.as_ref().ok().copied();
+    Balance {
+        asset: in_force.catalog().label(asset),
+        amount,
+        display: amount.map(|amount| in_force.catalog().display(amount, asset)),
+        error: read.err().map(|why| why.detail),
+    }
+}

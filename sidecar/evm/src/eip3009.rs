@@ -1,0 +1,167 @@
+//! x402 `exact` by EIP-3009: one signed transfer that anyone may submit until it expires.
+
+use alloy_primitives::{Address, B256, Bytes, U256, keccak256};
+use alloy_sol_types::{SolStruct, SolValue, sol};
+use purser_core::text::quoted;
+use purser_core::{
+    Amount, Asset, Digest, Effect, EffectKind, Invalid, Network, Offer, Payable, Refusal, Rule,
+    Signature, Terms, Timestamp, ToSign, Unsigned, Via, random_bytes,
+};
+use serde_json::{Value, json};
+
+use crate::clock::ChainTime;
+
+sol! {
+    struct TransferWithAuthorization {
+        address from;
+        address to;
+        uint256 value;
+        uint256 validAfter;
+        uint256 validBefore;
+        bytes32 nonce;
+    }
+
+    /// ABI-encoded, these are the stored bytes of the format `eip3009`.
+    struct Authorization {
+        uint64 chainId;
+        address token;
+        bytes32 domainSeparator;
+        TransferWithAuthorization transfer;
+        /// Where the search for its logs starts.
+        uint64 builtAtBlock;
+    }
+}
+
+/// The part of an offer that costs money.
+pub struct Price {
+    pub token: Address,
+    pub to: Address,
+    pub amount: Amount,
+}
+
+impl Price {
+    pub fn of(offer: &Offer) -> Result<Self, Refusal> {
+        let lacking = |what: &str, value: &str| {
+            Rule::NoPayableOffer.because(format!("the {what} {} is not supported", quoted(value)))
+        };
+        if offer.scheme != "exact" {
+            return Err(lacking("scheme", &offer.scheme));
+        }
+        for (key, known) in [
+            ("assetTransferMethod", ["eip3009"].as_slice()),
+            ("paymentFlow", &["authorization", "upfront", "escrow"]),
+        ] {
+            match offer.extra.get(key) {
+                None | Some(Value::Null) => {}
+                Some(Value::String(value)) if known.contains(&value.as_str()) => {}
+                Some(Value::String(value)) => return Err(lacking(key, value)),
+                Some(other) => return Err(lacking(key, &other.to_string())),
+            }
+        }
+        let address = |what, text: &str| {
+            let address = text.trim().parse::<Address>().ok().filter(|address| !address.is_zero());
+            address.ok_or_else(|| lacking(what, text))
+        };
+        let (token, to) = (address("asset", &offer.asset)?, address("payTo", &offer.pay_to)?);
+        Ok(Self { token, to, amount: offer.amount })
+    }
+
+    pub fn asset(&self, chain_id: u64) -> Result<Asset, Refusal> {
+        Asset::new(Network::Evm(chain_id), &format!("{:#x}", self.token)).map_err(unpayable)
+    }
+
+    pub fn terms(&self, chain_id: u64) -> Result<Terms, Refusal> {
+        let spend = Effect {
+            kind: EffectKind::Spend,
+            asset: self.asset(chain_id)?,
+            amount: self.amount,
+            payee: Some(self.to.to_string().parse().map_err(unpayable)?),
+        };
+        let via = Via::X402 { scheme: "exact".to_owned(), method: "default".to_owned() };
+        Ok(Terms { via, effects: vec![spend] })
+    }
+}
+
+fn unpayable(error: Invalid) -> Refusal {
+    Rule::NoPayableOffer.because(error)
+}
+
+impl Authorization {
+    pub fn new(
+        chain_id: u64,
+        from: Address,
+        price: &Price,
+        offer: &Offer,
+        domain: B256,
+        time: ChainTime,
+    ) -> Result<Self, Refusal> {
+        let transfer = TransferWithAuthorization {
+            from,
+            to: price.to,
+            value: price.amount.0,
+            // Any recent time is "not yet valid" on a chain whose clock is behind ours.
+            validAfter: U256::ZERO,
+            validBefore: U256::from((time.moment.latest + offer.lifetime()).seconds()),
+            nonce: random_bytes()?.into(),
+        };
+        Ok(Self {
+            chainId: chain_id,
+            token: price.token,
+            domainSeparator: domain,
+            transfer,
+            builtAtBlock: time.block,
+        })
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        self.abi_encode()
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self, Refusal> {
+        Self::abi_decode_validate(bytes).map_err(|error| {
+            Rule::WalletUnavailable
+                .because(format!("a stored authorization is unreadable: {error}"))
+        })
+    }
+
+    pub fn chain_id(&self) -> u64 {
+        self.chainId
+    }
+
+    pub fn price(&self) -> Price {
+        Price { token: self.token, to: self.transfer.to, amount: Amount(self.transfer.value) }
+    }
+
+    /// It is dead in any block whose time is at or past this.
+    pub fn expires_at(&self) -> Timestamp {
+        Timestamp::from_seconds(self.transfer.validBefore.saturating_to())
+    }
+
+    pub fn unsigned(&self) -> Unsigned {
+        let message = self.transfer.eip712_hash_struct();
+        let digest =
+            keccak256([b"\x19\x01".as_slice(), &*self.domainSeparator, &*message].concat());
+        Unsigned {
+            network: Network::Evm(self.chainId),
+            format: "eip3009".to_owned(),
+            bytes: self.encode(),
+            to_sign: ToSign::Secp256k1(Digest(digest.0)),
+            expires_at: self.expires_at(),
+        }
+    }
+
+    pub fn payload(&self, signature: &Signature) -> Payable {
+        let transfer = &self.transfer;
+        json!({
+            "signature": Bytes::copy_from_slice(&signature.0),
+            "authorization": {
+                "from": transfer.from.to_string(),
+                "to": transfer.to.to_string(),
+                "value": transfer.value.to_string(),
+                "validAfter": transfer.validAfter.to_string(),
+                "validBefore": transfer.validBefore.to_string(),
+                "nonce": transfer.nonce,
+            },
+        })
+    }
+}

@@ -1,0 +1,13 @@
+//! The policy and its verdicts. Pure: no I/O, no clock and no chain library, so that every rule can
+//! be read and tested by itself.
+
+mod decide;
+mod json;
+mod parse;
+mod policy;
+#[cfg(test)]
+mod tests;
+
+pub use decide::{Request, Usage, Verdict, decide};
+pub use parse::PolicyError;
+pub use policy::{AgentPolicy, Allowed, Caps, Policy, STARTER_POLICY};

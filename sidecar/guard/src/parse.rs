@@ -1,0 +1,187 @@
+//! Reads `policy.json`: ada-agent-wallet's format, extended.
+
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use purser_core::text::{did_you_mean, quoted};
+use purser_core::{Asset, Catalog, DAY, Family, HOUR, Invalid, Network};
+
+use crate::json::{Node, Object};
+use crate::{AgentPolicy, Allowed, Caps, Policy};
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("at {place}: {problem}")]
+pub struct PolicyError {
+    pub place: String,
+    pub problem: String,
+}
+
+const TOP_KEYS: &[&str] = &["agents", "wallet", "network"];
+const AGENT_KEYS: &[&str] = &[
+    "perTxMax",
+    "dailyMax",
+    "approvalAbove",
+    "approvalTimeoutSeconds",
+    "maxPerHour",
+    "allowedPayees",
+    "allowedResources",
+    "allowedSchemes",
+    "allowedAssetTransferMethods",
+    "allowedProviderKeys",
+    "channelDepositMax",
+    "channelLockedMax",
+    "maxWithdrawDelay",
+    "maxVouchersPerHour",
+];
+const CAPS_EXAMPLE: &str = r#"{ "USDC@base": "1 USDC" }"#;
+
+impl Policy {
+    pub fn parse(text: &str, catalog: Arc<Catalog>) -> Result<Self, PolicyError> {
+        let top = Node::root(text)?.object()?;
+        let cardano = match top.get("network") {
+            Some(node) => catalog.network(&node.text()?).map_err(|error| node.mistake(error))?,
+            None => Network::CardanoPreprod,
+        };
+        let mut reader = Reader { catalog: &catalog, cardano, warnings: Vec::new() };
+        reader.check_top_keys(&top)?;
+
+        let mut wallet_daily_max = Caps::new();
+        if let Some(wallet) = top.get("wallet").map(Node::object).transpose()? {
+            wallet.only(&["dailyMax"])?;
+            wallet_daily_max = reader.caps(wallet.get("dailyMax"), None)?;
+        }
+        let agents = top.require("agents", r#"{ "default": { … } }"#)?.object()?;
+        let agents = agents.entries.iter().map(|(name, node)| {
+            Ok((name.parse().map_err(|error| node.mistake(error))?, reader.agent(node)?))
+        });
+        let agents = agents.collect::<Result<_, _>>()?;
+        Ok(Self { warnings: reader.warnings, wallet_daily_max, agents, catalog })
+    }
+}
+
+struct Reader<'a> {
+    catalog: &'a Catalog,
+    /// Where assets that are written with no network live, as ada-agent-wallet writes them.
+    cardano: Network,
+    warnings: Vec<String>,
+}
+
+impl Reader<'_> {
+    /// The format ignores unknown keys here, but a misspelt or misplaced limit must not vanish.
+    fn check_top_keys(&mut self, top: &Object) -> Result<(), PolicyError> {
+        for (key, node) in top.entries.iter().filter(|(key, _)| !TOP_KEYS.contains(&key.as_str())) {
+            if let Some(fix) = did_you_mean(key, TOP_KEYS.iter().copied()) {
+                return Err(node.mistake(format!("unknown key; {fix}")));
+            }
+            if did_you_mean(key, AGENT_KEYS.iter().copied()).is_some() {
+                return Err(node.mistake("a limit belongs inside an agent, under \"agents\""));
+            }
+            self.warn(node, "this key means nothing to Purser and is ignored");
+        }
+        Ok(())
+    }
+
+    fn warn(&mut self, node: &Node, problem: &str) {
+        self.warnings.push(node.mistake(problem).to_string());
+    }
+
+    fn agent(&mut self, node: &Node) -> Result<AgentPolicy, PolicyError> {
+        let agent = node.object()?;
+        agent.only(AGENT_KEYS)?;
+        let per_tx_max = self.caps(Some(agent.require("perTxMax", CAPS_EXAMPLE)?), None)?;
+        let mut daily_max = per_tx_max.clone();
+        daily_max.extend(self.caps(agent.get("dailyMax"), Some(&per_tx_max))?);
+        let number = |key, default, most| agent.get(key).map_or(Ok(default), |n| n.number(1, most));
+        let timeout = number("approvalTimeoutSeconds", HOUR.as_secs(), 7 * DAY.as_secs())?;
+        let methods = ["default", "masumi", "script"];
+        self.check_channel_keys(&agent)?;
+        Ok(AgentPolicy {
+            approval_above: self.caps(agent.get("approvalAbove"), Some(&per_tx_max))?,
+            approval_timeout: Duration::from_secs(timeout),
+            max_per_hour: number("maxPerHour", 60, u32::MAX.into())?,
+            payees: allowlist(Some(agent.require("allowedPayees", r#"["*"]"#)?))?,
+            resources: allowlist(agent.get("allowedResources"))?,
+            schemes: choices(agent.get("allowedSchemes"), ["exact", "batch-settlement"])?,
+            transfer_methods: choices(agent.get("allowedAssetTransferMethods"), methods)?,
+            per_tx_max,
+            daily_max,
+        })
+    }
+
+    /// No intent opens a channel, so these allow nothing. They are still held to their form.
+    fn check_channel_keys(&mut self, agent: &Object) -> Result<(), PolicyError> {
+        self.caps(agent.get("channelDepositMax"), None)?;
+        self.caps(agent.get("channelLockedMax"), None)?;
+        agent.get("maxWithdrawDelay").map(|node| node.number(900, 2_592_000)).transpose()?;
+        agent.get("maxVouchersPerHour").map(|node| node.number(1, u32::MAX.into())).transpose()?;
+        for node in agent.get("allowedProviderKeys").map_or(Ok(Vec::new()), Node::list)? {
+            let key = node.text()?;
+            if key != "*" && !(key.len() == 56 && key.chars().all(|c| c.is_ascii_hexdigit())) {
+                return Err(node.mistake("expected 56 hex digits, or \"*\""));
+            }
+        }
+        Ok(())
+    }
+
+    fn caps(&mut self, node: Option<&Node>, within: Option<&Caps>) -> Result<Caps, PolicyError> {
+        let mut caps = Caps::new();
+        let entries = node.map(Node::object).transpose()?.map(|object| object.entries);
+        for (key, node) in entries.unwrap_or_default() {
+            let asset = self.asset(key.trim()).map_err(|error| node.mistake(error))?;
+            let label = self.catalog.label(&asset);
+            if within.is_some_and(|listed| !listed.contains_key(&asset)) {
+                return Err(node.mistake(format!("{label} is not in perTxMax; add it there too")));
+            }
+            let text = node.text()?;
+            let cap = self.catalog.amount(&text, &asset).map_err(|error| node.mistake(error))?;
+            if let Some(token) = self.catalog.token(&asset).filter(|token| token.decimals > 3)
+                && text.parse::<u16>().is_ok_and(|units| (1..1000).contains(&units))
+            {
+                let (meant, symbol) = (self.catalog.display(cap, &asset), &token.symbol);
+                let hint = format!("this is {meant}; for whole tokens write \"{text} {symbol}\"");
+                self.warn(&node, &hint);
+            }
+            if caps.insert(asset, cap).is_some() {
+                return Err(node.mistake(format!("{label} is listed twice; keep one")));
+            }
+        }
+        Ok(caps)
+    }
+
+    fn asset(&self, text: &str) -> Result<Asset, Invalid> {
+        let bare = Asset::new(self.cardano, text).ok();
+        let bare = bare.filter(|_| self.cardano.family() == Family::Cardano);
+        bare.map_or_else(|| self.catalog.asset(text), Ok)
+    }
+}
+
+/// An absent list allows anything.
+fn allowlist<T: FromStr<Err = Invalid>>(node: Option<&Node>) -> Result<Allowed<T>, PolicyError> {
+    let mut allowed = Allowed { any: node.is_none(), named: Vec::new() };
+    for entry in node.map_or(Ok(Vec::new()), Node::list)? {
+        match entry.text()?.as_str() {
+            "*" => allowed.any = true,
+            text => allowed.named.push(text.parse().map_err(|error| entry.mistake(error))?),
+        }
+    }
+    Ok(allowed)
+}
+
+/// An absent list holds the first of `known`.
+fn choices<const N: usize>(
+    node: Option<&Node>,
+    known: [&str; N],
+) -> Result<Vec<String>, PolicyError> {
+    let Some(node) = node else {
+        return Ok(known.into_iter().take(1).map(str::to_owned).collect());
+    };
+    let choice = |entry: &Node| {
+        let text = entry.text()?;
+        if known.contains(&text.as_str()) {
+            return Ok(text);
+        }
+        Err(entry.mistake(format!("{} is not one of {}", quoted(&text), known.join(", "))))
+    };
+    node.list()?.iter().map(choice).collect()
+}

@@ -1,0 +1,50 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use purser_core::{AgentId, Amount, Asset, Catalog, Payee, ResourcePattern};
+
+/// What a new wallet allows: small payments in USDC on Base, and a question above 25 cents.
+pub const STARTER_POLICY: &str = include_str!("starter-policy.json");
+
+pub type Caps = BTreeMap<Asset, Amount>;
+
+#[derive(Debug, Clone)]
+pub struct Policy {
+    /// The names that the policy was read with, and that refusals are worded in.
+    pub catalog: Arc<Catalog>,
+    /// Caps all agents together.
+    pub wallet_daily_max: Caps,
+    pub agents: BTreeMap<AgentId, AgentPolicy>,
+    /// Parts of the file that are legal but probably not what was meant.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct AgentPolicy {
+    /// Also the list of assets that the agent may pay in.
+    pub per_tx_max: Caps,
+    /// Has an entry for each one of `per_tx_max`.
+    pub daily_max: Caps,
+    pub approval_above: Caps,
+    pub approval_timeout: Duration,
+    pub max_per_hour: u64,
+    pub payees: Allowed<Payee>,
+    pub resources: Allowed<ResourcePattern>,
+    pub schemes: Vec<String>,
+    pub transfer_methods: Vec<String>,
+}
+
+/// An allowlist. `*` sets `any`; the other entries are kept beside it, because naming a private
+/// address opens it and `*` does not.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Allowed<T> {
+    pub any: bool,
+    pub named: Vec<T>,
+}
+
+impl<T> Allowed<T> {
+    pub fn admits(&self, matches: impl Fn(&T) -> bool) -> bool {
+        self.any || self.named.iter().any(matches)
+    }
+}

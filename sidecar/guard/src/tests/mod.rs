@@ -1,0 +1,12 @@
+mod parsing;
+mod rules;
+
+use std::sync::Arc;
+
+use purser_core::Catalog;
+
+use crate::{Policy, PolicyError};
+
+fn parse(text: &str) -> Result<Policy, PolicyError> {
+    Policy::parse(text, Arc::new(Catalog::builtin()))
+}

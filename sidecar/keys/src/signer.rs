@@ -1,0 +1,54 @@
+use bip32::XPrv;
+use k256::ecdsa::SigningKey;
+use purser_core::{Signature, ToSign};
+use purser_ledger::Reserved;
+use sha3::{Digest, Keccak256};
+
+use crate::{KeyError, Phrase};
+
+/// The first account, as every common EVM wallet derives it.
+const EVM_PATH: &str = "m/44'/60'/0'/0/0";
+
+pub struct Signer {
+    evm: SigningKey,
+}
+
+impl Signer {
+    pub fn new(phrase: &Phrase) -> Result<Self, KeyError> {
+        let path = EVM_PATH.parse().map_err(|_| KeyError::Derivation)?;
+        let key =
+            XPrv::derive_from_path(&*phrase.seed(), &path).map_err(|_| KeyError::Derivation)?;
+        Ok(Self { evm: key.private_key().clone() })
+    }
+
+    pub fn evm_address(&self) -> [u8; 20] {
+        let point = self.evm.verifying_key().to_sec1_point(false);
+        let hash: [u8; 32] =
+            Keccak256::digest(point.as_bytes().get(1..).unwrap_or_default()).into();
+        let [_, _, _, _, _, _, _, _, _, _, _, _, address @ ..] = hash;
+        address
+    }
+
+    /// The only use of the key. Deterministic (RFC 6979), so signing a reservation again gives the
+    /// same bytes and can move no more money.
+    pub fn sign(&self, reserved: Reserved) -> Signature {
+        match reserved.unsigned().to_sign {
+            ToSign::Secp256k1(digest) => {
+                let (signature, recovery) = self.evm.sign_prehash_recoverable(&digest.0);
+                Signature([&*signature.to_bytes(), &[27 + recovery.to_byte()]].concat())
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn derives_the_first_account_of_anvil() {
+        let phrase = Phrase::parse("test test test test test test test test test test test junk");
+        let address = Signer::new(&phrase.unwrap()).unwrap().evm_address();
+        assert_eq!(hex::encode(address), "f39fd6e51aad88f6f4ce6ab8827279cfffb92266");
+    }
+}

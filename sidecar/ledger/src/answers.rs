@@ -1,0 +1,92 @@
+//! Finding a payment again, and noting what its caller has been given. No budget depends on this.
+
+use purser_core::{AgentId, Digest, PaymentId, Refusal, RequestId, Rule};
+
+use crate::books::Books;
+use crate::store::Which;
+use crate::writer::Durability::Unsynced;
+use crate::{Answer, Event, Ledger, Payment};
+
+impl Ledger {
+    /// With an `owner`, only that agent's payment is found.
+    pub async fn payment(&self, id: PaymentId, owner: Option<AgentId>) -> Result<Payment, Refusal> {
+        let work = move |books: &mut Books| {
+            books.expire_approvals()?;
+            books.get(id, owner.as_ref())
+        };
+        self.writer.run(Unsynced, work).await
+    }
+
+    pub async fn newest(&self, agent: AgentId, most: u32) -> Result<Vec<Payment>, Refusal> {
+        self.writer.run(Unsynced, move |books| books.payments(Which::Newest(&agent, most))).await
+    }
+
+    /// The payment that `request_id` names, or with none, the identical ones that await a caller.
+    pub async fn earlier(
+        &self,
+        agent: AgentId,
+        request_id: Option<RequestId>,
+        fingerprint: Digest,
+    ) -> Result<Vec<Payment>, Refusal> {
+        let work = move |books: &mut Books| {
+            books.expire_approvals()?;
+            let Some(request_id) = request_id else {
+                return books.payments(Which::Awaited(&agent, fingerprint));
+            };
+            let named = books.payments(Which::Request(&agent, &request_id))?;
+            match named.iter().find(|payment| payment.purchase.fingerprint != fingerprint) {
+                None => Ok(named),
+                Some(Payment { id, .. }) => Err(Rule::RequestIdReused
+                    .because(format!(
+                        "this request id names payment {id}, which had another method, URL, \
+                         headers or body"
+                    ))
+                    .into()),
+            }
+        };
+        self.writer.run(Unsynced, work).await
+    }
+
+    /// Notes the seller's answer, unless that would lose a better one. Returns the payment, and
+    /// the answer that it no longer names.
+    pub async fn answer(
+        &self,
+        agent: AgentId,
+        id: PaymentId,
+        answer: Answer,
+    ) -> Result<(Payment, Option<Digest>), Refusal> {
+        let work = move |books: &mut Books| {
+            let mut payment = books.get(id, Some(&agent))?;
+            if payment.legs.is_empty() {
+                return Err(Rule::BadRequest
+                    .because(format!("payment {id} was never signed"))
+                    .into());
+            }
+            let kept = payment.answer.as_ref().map(|kept| kept.digest);
+            if kept == Some(answer.digest) {
+                return Ok((payment, None));
+            }
+            let worth =
+                |answer: &Answer| (answer.is_final, answer.is_final || answer.report.success);
+            let is_worse = payment.answer.as_ref().is_some_and(|kept| worth(&answer) < worth(kept));
+            if is_worse || (payment.handed_over && payment.final_answer().is_some()) {
+                return Ok((payment, Some(answer.digest)));
+            }
+            let seller = answer.report.clone();
+            payment.answer = Some(answer);
+            books.update(&mut payment, Event::Answered { seller })?;
+            Ok((payment, kept))
+        };
+        self.writer.run(Unsynced, work).await
+    }
+
+    /// The caller has the outcome. Until there is one, the payment stays open to a retry.
+    pub async fn hand_over(&self, agent: AgentId, id: PaymentId) -> Result<(), Refusal> {
+        let work = move |books: &mut Books| {
+            let mut payment = books.get(id, Some(&agent))?;
+            payment.handed_over |= payment.final_answer().is_some() || payment.may_be_tried_again();
+            books.put(&payment)
+        };
+        self.writer.run(Unsynced, work).await
+    }
+}

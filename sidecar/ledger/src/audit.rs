@@ -1,0 +1,111 @@
+//! The keyed chain: each record's MAC covers its bytes and the MAC before it.
+
+use std::collections::BTreeMap;
+
+use purser_core::{Digest, Seal};
+use serde::{Deserialize, Serialize};
+
+use crate::books::open_payment;
+use crate::error::damaged;
+use crate::store::{HEAD, Store};
+use crate::tally::Tally;
+use crate::{LedgerError, Record, Site, sealed};
+
+/// A place in the chain.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Link {
+    pub seq: u64,
+    pub mac: Digest,
+}
+
+/// The tally as of one record, so that start-up need not read those before it.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Checkpoint<T = Tally> {
+    pub at: Link,
+    pub tally: T,
+}
+
+impl Link {
+    pub fn next(self, seal: &dyn Seal, body: &[u8]) -> Self {
+        Self { seq: self.seq + 1, mac: seal.mac("record", &[&self.mac.0, body]) }
+    }
+}
+
+/// The head names the last synced record. Losing SQLite's WAL leaves a valid, shorter chain, and
+/// only a second file can show that.
+pub fn read_head(site: &Site) -> Result<Link, LedgerError> {
+    sealed::read(&*site.seal, "head", &site.dir.join(HEAD))
+}
+
+/// The tally now: the checkpoint, and the records since.
+pub fn load(store: &Store, seal: &dyn Seal, head: Link) -> Result<Checkpoint, LedgerError> {
+    let stored = store.checkpoint()?.map(|text| sealed::open(seal, "checkpoint", text.as_bytes()));
+    replay(store, seal, head, stored.transpose()?.unwrap_or_default(), |_| Ok(()))
+}
+
+fn replay(
+    store: &Store,
+    seal: &dyn Seal,
+    head: Link,
+    Checkpoint { at: checkpoint, mut tally }: Checkpoint,
+    mut visit: impl FnMut(&Record) -> Result<(), LedgerError>,
+) -> Result<Checkpoint, LedgerError> {
+    // Walking through both proves that head and checkpoint belong to one history.
+    let on_chain = |at: Link| match [head, checkpoint].iter().all(|x| x.seq != at.seq || *x == at) {
+        true => Ok(at),
+        false => Err(damaged("ledger.db and ledger.head belong to different histories")),
+    };
+    let mut at = on_chain(if head.seq < checkpoint.seq { head } else { checkpoint })?;
+    store.records_after(at.seq, |body, mac| {
+        let next = at.next(seal, body);
+        if next.mac.0 != mac {
+            return Err(damaged(format!("audit record {} was edited or removed", next.seq)));
+        }
+        at = on_chain(next)?;
+        if at.seq > checkpoint.seq {
+            let record = serde_json::from_slice(body)?;
+            tally.apply(&record);
+            visit(&record)?;
+        }
+        Ok(())
+    })?;
+    let written = head.seq.max(checkpoint.seq);
+    if at.seq < written {
+        let found = at.seq;
+        return Err(damaged(format!(
+            "the audit trail ends at record {found} of {written} written"
+        )));
+    }
+    Ok(Checkpoint { at, tally })
+}
+
+/// Checks every record and payment from the beginning, calls `visit` with each record that holds,
+/// and returns their number. Needs no sidecar, and trusts none.
+pub fn verify(
+    site: &Site,
+    mut visit: impl FnMut(&Record) -> std::io::Result<()>,
+) -> Result<u64, LedgerError> {
+    let (seal, head) = (&*site.seal, read_head(site)?);
+    let store = Store::snapshot(&site.dir)?;
+    let mut versions = BTreeMap::new();
+    let whole = replay(&store, seal, head, Checkpoint::default(), |record| {
+        versions.extend(record.subject.as_ref().map(|subject| (subject.payment, record.seq)));
+        Ok(visit(record)?)
+    })?;
+    if load(&store, seal, head)?.tally != whole.tally {
+        return Err(damaged("the checkpoint disagrees with the records"));
+    }
+    store.settings(whole.tally.settings)?;
+    store.payments(None, |row| {
+        let payment = open_payment(seal, &whole.tally, row)?;
+        match versions.remove(&payment.id) {
+            Some(version) if version != payment.version => {
+                Err(damaged(format!("payment {} was rolled back", payment.id)))
+            }
+            // One with no record was closed before a repair.
+            _ => Ok(()),
+        }
+    })?;
+    let missing = versions.keys().next().map(|id| format!("payment {id} was removed"));
+    missing.or(whole.tally.damage).map_or(Ok(whole.at.seq), |damage| Err(damaged(damage)))
+}

@@ -1,0 +1,71 @@
+//! Payments, budgets, approvals and the audit chain.
+//!
+//! The keyed audit chain is the truth. Budgets are what its records add up to (`tally`), and are
+//! never read from a table that someone could edit. One thread owns the database (`writer`), so a
+//! decision and its reservation cannot be split by another call.
+
+mod answers;
+mod approvals;
+mod audit;
+mod books;
+mod error;
+mod legs;
+mod operator;
+mod payment;
+mod record;
+mod repair;
+mod reserve;
+mod sealed;
+mod store;
+mod tally;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use purser_core::{Clock, Seal};
+
+pub use audit::verify;
+pub use error::LedgerError;
+pub use operator::{Overview, Settings};
+pub use payment::{Answer, Leg, Payment, Purchase};
+pub use record::{Event, Record};
+pub use repair::{is_sealed_by, repair, sealed_settings};
+pub use reserve::{Application, Decision, Reserved, Rules};
+pub use sealed::write_atomically;
+pub use store::exists;
+
+use crate::books::Books;
+use crate::writer::Writer;
+
+pub struct Ledger {
+    writer: Writer,
+}
+
+/// Where a ledger lives, and the key and clock that it is kept with.
+#[derive(Clone)]
+pub struct Site {
+    pub dir: Arc<Path>,
+    pub seal: Arc<dyn Seal>,
+    pub clock: Arc<dyn Clock>,
+}
+
+impl Ledger {
+    /// Starts the first ledger of a new wallet.
+    pub fn create(site: &Site, settings: &Settings) -> Result<(), LedgerError> {
+        Books::create(site, settings, |books| books.record(Event::Created))
+    }
+
+    /// Verifies from the last checkpoint. A missing ledger is damage, never a fresh start.
+    pub fn open(site: &Site) -> Result<(Self, Settings), LedgerError> {
+        let (books, settings) = Books::open(site)?;
+        Ok((Self { writer: Writer::start(books)? }, settings))
+    }
+
+    /// Finishes what is queued and closes the files. Later calls fail.
+    pub async fn close(&self) {
+        self.writer.stop().await;
+    }
+}

@@ -1,0 +1,100 @@
+//! The settings in force, the freeze, and the view from above.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use purser_core::{AgentId, Digest, Moment, Refusal};
+use purser_guard::{Policy, Usage};
+use serde::{Deserialize, Serialize};
+
+use crate::books::Books;
+use crate::writer::Durability::{Synced, Unsynced};
+use crate::{Event, Ledger, LedgerError, Site, sealed};
+
+pub const SETTINGS_COPY: &str = "settings.sealed";
+
+/// All that the operator has put in force. Tokens are kept as hashes.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Settings {
+    pub policy: String,
+    pub config: String,
+    pub agent_tokens: BTreeMap<AgentId, Digest>,
+    pub viewer_token: Digest,
+}
+
+pub struct Overview {
+    pub frozen: Option<String>,
+    pub is_damaged: bool,
+    pub open_payments: usize,
+    /// For each agent of the policy, in the assets that it lists.
+    pub usage: BTreeMap<AgentId, Usage>,
+}
+
+impl Settings {
+    /// The name that the audit chain knows them by.
+    pub fn digest(&self) -> Result<Digest, LedgerError> {
+        Ok(Digest::of(serde_json::to_string(self)?))
+    }
+
+    /// A repair starts from this copy, and never from `policy.json`, which an agent can edit.
+    pub(crate) fn save_copy(&self, site: &Site) -> Result<(), LedgerError> {
+        let copy = sealed::close(&*site.seal, "settings copy", self)?;
+        Ok(sealed::write_atomically(&site.dir.join(SETTINGS_COPY), copy.as_bytes())?)
+    }
+}
+
+impl Ledger {
+    pub async fn configure(&self, change: String, settings: Settings) -> Result<(), Refusal> {
+        let work = move |books: &mut Books| {
+            books.configure(&change, &settings)?;
+            settings.save_copy(&books.site)
+        };
+        self.writer.run(Synced, work).await
+    }
+
+    pub async fn freeze(&self, by: String) -> Result<(), Refusal> {
+        let work = |books: &mut Books| match books.tally.frozen_by {
+            Some(_) => Ok(()),
+            None => books.record(Event::Frozen { by }),
+        };
+        self.writer.run(Synced, work).await
+    }
+
+    /// Damage stays until a repair.
+    pub async fn unfreeze(&self) -> Result<(), Refusal> {
+        let work = |books: &mut Books| match &books.tally.damage {
+            Some(damage) => Err(LedgerError::Damaged(damage.clone())),
+            None => books.record(Event::Unfrozen),
+        };
+        self.writer.run(Synced, work).await
+    }
+
+    pub async fn note_failed_login(&self, route: String, why: String) -> Result<(), Refusal> {
+        self.writer.run(Unsynced, |books| books.record(Event::AuthFailed { route, why })).await
+    }
+
+    pub async fn overview(&self, policy: Arc<Policy>) -> Result<Overview, Refusal> {
+        let work = move |books: &mut Books| {
+            books.expire_approvals()?;
+            let (tally, now) = (&books.tally, Moment::at(books.now()));
+            let usage = policy.agents.iter().map(|(agent, limits)| {
+                (agent.clone(), tally.usage(agent, limits.per_tx_max.keys(), now, None))
+            });
+            Ok(Overview {
+                frozen: tally.frozen(),
+                is_damaged: tally.damage.is_some(),
+                open_payments: tally.open.len(),
+                usage: usage.collect(),
+            })
+        };
+        self.writer.run(Unsynced, work).await
+    }
+}
+
+impl Books {
+    pub fn configure(&mut self, change: &str, settings: &Settings) -> Result<(), LedgerError> {
+        let settings = self.store.put_settings(&serde_json::to_string(settings)?)?;
+        self.record(Event::Configured { change: change.to_owned(), settings })
+    }
+}

@@ -1,0 +1,133 @@
+use purser_core::{
+    AgentId, Digest, Effect, PaymentId, PaymentState, Refusal, RequestId, SellerReport, Terms,
+    Timestamp, Unsigned,
+};
+use purser_guard::Request;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Payment {
+    pub id: PaymentId,
+    /// The audit record that last changed it.
+    pub version: u64,
+    pub created_at: Timestamp,
+    pub purchase: Purchase,
+    pub terms: Terms,
+    pub state: PaymentState,
+    /// The rule that refused it, or that asked the operator.
+    pub why: Option<Refusal>,
+    /// When its approval lapses, or its signature.
+    pub expires_at: Option<Timestamp>,
+    /// A leg follows only one that is proven dead, so at most the last is live.
+    pub legs: Vec<Leg>,
+    pub answer: Option<Answer>,
+    /// The caller has the outcome, so an identical call is a new purchase.
+    pub handed_over: bool,
+}
+
+/// Who wants what, and why. Apart from `agent`, it is all the caller's word.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Purchase {
+    pub agent: AgentId,
+    pub request_id: Option<RequestId>,
+    /// Equal for calls with the same method, URL, headers and body.
+    pub fingerprint: Digest,
+    pub reason: String,
+    pub resource: Option<Url>,
+    /// Names the stored notes from which the caller can carry on after a crash.
+    pub context: Digest,
+    /// Which of the offers in those notes was chosen.
+    pub offer: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Leg {
+    pub state: PaymentState,
+    pub unsigned: Unsigned,
+    pub effects: Vec<Effect>,
+    pub charged_at: Timestamp,
+    /// From chain evidence, never from a receipt.
+    pub transaction: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Answer {
+    /// Names the stored answer.
+    pub digest: Digest,
+    /// False if sending the same signature again might still get the goods.
+    pub is_final: bool,
+    pub report: SellerReport,
+}
+
+impl Payment {
+    /// Refused until it is decided otherwise.
+    pub(crate) fn new(id: PaymentId, purchase: Purchase, terms: Terms, now: Timestamp) -> Self {
+        Self {
+            id,
+            version: 0,
+            created_at: now,
+            purchase,
+            terms,
+            state: PaymentState::Refused,
+            why: None,
+            expires_at: None,
+            legs: Vec::new(),
+            answer: None,
+            handed_over: false,
+        }
+    }
+
+    /// Whether approving this payment allows `terms` to be signed for `purchase`.
+    pub(crate) fn covers(&self, purchase: &Purchase, terms: &Terms) -> bool {
+        self.purchase.resource == purchase.resource && self.terms.cover(terms)
+    }
+
+    pub fn live_leg(&self) -> Option<&Leg> {
+        self.legs.last().filter(|leg| leg.state.is_live())
+    }
+
+    pub fn final_answer(&self) -> Option<&Answer> {
+        self.answer.as_ref().filter(|answer| answer.is_final)
+    }
+
+    /// Nothing was spent or bought, and nothing still can be.
+    pub fn may_be_tried_again(&self) -> bool {
+        !self.state.is_open()
+            && self.state != PaymentState::Settled
+            && self.final_answer().is_none()
+    }
+
+    /// It has an outcome, or will have one, that no caller has been given.
+    pub fn awaits_its_caller(&self) -> bool {
+        let is_news = matches!(self.state, PaymentState::Denied | PaymentState::Expired);
+        !self.handed_over && (is_news || !self.may_be_tried_again())
+    }
+
+    pub(crate) fn as_request(&self, approved: bool) -> Request<'_> {
+        self.purchase.request(&self.terms, approved)
+    }
+
+    pub(crate) fn move_leg(&mut self, state: PaymentState) {
+        self.state = state;
+        if let Some(leg) = self.legs.last_mut() {
+            leg.state = state;
+        }
+    }
+
+    /// Ends it without a signature.
+    pub(crate) fn end(&mut self, state: PaymentState, why: &Refusal) {
+        (self.state, self.why, self.expires_at) = (state, Some(why.clone()), None);
+    }
+}
+
+impl Purchase {
+    pub fn request<'a>(&'a self, terms: &'a Terms, approved: bool) -> Request<'a> {
+        let resource = self.resource.as_ref();
+        Request { agent: &self.agent, reason: &self.reason, resource, terms, approved }
+    }
+}

@@ -1,0 +1,131 @@
+//! The audit record. This is a stored format: add variants and optional fields, and change none.
+
+use purser_core::{
+    AgentId, Digest, Effect, Evidence, Moment, PaymentId, PaymentState, Refusal, RequestId,
+    SellerReport, Terms, Timestamp, ToSign,
+};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::Payment;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub seq: u64,
+    pub ts: Timestamp,
+    #[serde(flatten)]
+    pub subject: Option<Subject>,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+/// The payment that a record is about, and the state that the record leaves it in.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Subject {
+    pub payment: PaymentId,
+    pub agent: AgentId,
+    pub state: PaymentState,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case", rename_all_fields = "camelCase")]
+pub enum Event {
+    Created,
+    Repaired {
+        damage: String,
+        archive: String,
+        spent_until: Timestamp,
+    },
+    Started,
+    Stopped,
+    /// The settings are named by digest, so that an export holds no RPC key.
+    Configured {
+        change: String,
+        settings: Digest,
+    },
+    Frozen {
+        by: String,
+    },
+    Unfrozen,
+    Damaged {
+        damage: String,
+    },
+    AuthFailed {
+        route: String,
+        why: String,
+    },
+    Refused {
+        #[serde(flatten)]
+        story: Story,
+        #[serde(flatten)]
+        why: Refusal,
+    },
+    ApprovalAsked {
+        #[serde(flatten)]
+        story: Story,
+        #[serde(flatten)]
+        why: Refusal,
+        expires_at: Timestamp,
+    },
+    Approved {
+        expires_at: Timestamp,
+    },
+    Denied {
+        #[serde(flatten)]
+        why: Refusal,
+    },
+    Expired,
+    Reserved {
+        #[serde(flatten)]
+        story: Story,
+        moment: Moment,
+        to_sign: ToSign,
+        expires_at: Timestamp,
+    },
+    Signed,
+    Answered {
+        seller: SellerReport,
+    },
+    Settled {
+        evidence: Evidence,
+    },
+    Released {
+        evidence: Evidence,
+        refund: Refund,
+    },
+    WrittenOff {
+        refund: Refund,
+    },
+    /// A live signature that a repair found in the damaged ledger.
+    CarriedOver,
+}
+
+/// What was asked for, so that the audit trail reads by itself.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Story {
+    pub reason: String,
+    pub resource: Option<Url>,
+    pub request_id: Option<RequestId>,
+    #[serde(flatten)]
+    pub terms: Terms,
+}
+
+/// Budget that comes back, and the time at which it was charged.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Refund {
+    pub effects: Vec<Effect>,
+    pub charged_at: Timestamp,
+}
+
+impl From<&Payment> for Story {
+    fn from(Payment { purchase, terms, .. }: &Payment) -> Self {
+        Self {
+            reason: purchase.reason.clone(),
+            resource: purchase.resource.clone(),
+            request_id: purchase.request_id.clone(),
+            terms: terms.clone(),
+        }
+    }
+}

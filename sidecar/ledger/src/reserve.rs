@@ -1,0 +1,243 @@
+//! Decide and reserve, in one transaction. Nothing else makes a [`Reserved`].
+
+use std::sync::Arc;
+
+use purser_core::{
+    AgentId, Digest, Draft, HOUR, Moment, PaymentId, PaymentState, Refusal, Rule, Terms, Unsigned,
+};
+use purser_guard::{Policy, Usage, Verdict, decide};
+
+use crate::books::Books;
+use crate::store::Which;
+use crate::writer::Durability::{Synced, Unsynced};
+use crate::{Event, Ledger, LedgerError, Leg, Payment, Purchase};
+
+/// Beyond this an agent is still refused, but off the record, so that it cannot fill the disk.
+const REFUSALS_RECORDED_PER_HOUR: u32 = 600;
+
+/// A leg whose budget is committed to disk.
+#[must_use]
+pub struct Reserved {
+    payment: Payment,
+    unsigned: Unsigned,
+}
+
+impl Reserved {
+    pub fn payment(&self) -> &Payment {
+        &self.payment
+    }
+
+    pub fn unsigned(&self) -> &Unsigned {
+        &self.unsigned
+    }
+}
+
+/// A policy, and the digest of the settings that it was read from. The ledger will not judge by
+/// settings that are no longer in force.
+#[derive(Clone)]
+pub struct Rules {
+    pub policy: Arc<Policy>,
+    pub settings: Digest,
+}
+
+/// A new payment, or another try at one that is approved or spent nothing.
+#[derive(Debug, Clone)]
+pub struct Application {
+    pub id: PaymentId,
+    pub purchase: Purchase,
+}
+
+#[must_use]
+pub enum Decision {
+    Reserved(Reserved),
+    /// It awaits approval or was refused, as its state says.
+    Stopped(Payment),
+}
+
+impl Ledger {
+    pub async fn reserve(
+        &self,
+        rules: Rules,
+        application: Application,
+        draft: Draft,
+    ) -> Result<Decision, Refusal> {
+        self.writer.run(Synced, move |books| books.reserve(&rules, application, draft)).await
+    }
+
+    /// What `reserve` would say to each of `terms` by our own clock. Records nothing.
+    pub async fn preflight(
+        &self,
+        rules: Rules,
+        Application { id, purchase }: Application,
+        terms: Vec<Terms>,
+    ) -> Result<Vec<Verdict>, Refusal> {
+        let work = move |books: &mut Books| {
+            let now = Moment::at(books.now());
+            let judge = |terms: &Terms| books.judge(&rules, id, &purchase, terms, now, false);
+            terms.iter().map(judge).collect()
+        };
+        self.writer.run(Unsynced, work).await
+    }
+
+    /// Records a refusal that came before there was anything to reserve.
+    pub async fn refuse(
+        &self,
+        application: Application,
+        terms: Terms,
+        why: Refusal,
+    ) -> Result<Payment, Refusal> {
+        let work = move |books: &mut Books| {
+            let (payment, approval) = books.admit(application, &terms)?;
+            books.refuse(payment, approval.is_some(), why)
+        };
+        self.writer.run(Unsynced, work).await
+    }
+
+    /// The same reservation again, for a caller that lost the signature. It takes no more budget,
+    /// but every other rule must still allow it.
+    pub async fn reissue(
+        &self,
+        rules: Rules,
+        agent: AgentId,
+        id: PaymentId,
+    ) -> Result<Reserved, Refusal> {
+        let work = move |books: &mut Books| {
+            books.check_in_force(&rules)?;
+            let payment = books.get(id, Some(&agent))?;
+            let leg = payment.legs.last().filter(|leg| leg.state == payment.state);
+            let leg = leg.filter(|leg| leg.state != PaymentState::Released).ok_or_else(moved_on)?;
+            let usage = Usage { frozen: books.tally.frozen(), ..Usage::default() };
+            match decide(&rules.policy, payment.as_request(true), &usage) {
+                Verdict::Allow => Ok(Reserved { unsigned: leg.unsigned.clone(), payment }),
+                Verdict::Ask(why) | Verdict::Refuse(why) => Err(why.into()),
+            }
+        };
+        self.writer.run(Unsynced, work).await
+    }
+}
+
+pub fn moved_on() -> Refusal {
+    Rule::Conflict.because("the payment or the settings changed meanwhile; try again")
+}
+
+impl Books {
+    fn reserve(
+        &mut self,
+        rules: &Rules,
+        application: Application,
+        Draft { terms, unsigned, moment }: Draft,
+    ) -> Result<Decision, LedgerError> {
+        let (mut payment, approval) = self.admit(application, &terms)?;
+        let approved = approval.is_some();
+        let verdict = match approval {
+            Some(approval) if !approval.covers(&payment.purchase, &terms) => Verdict::Refuse(
+                Rule::ApprovalChanged
+                    .because("the seller's terms are not those that were approved"),
+            ),
+            _ => self.judge(rules, payment.id, &payment.purchase, &terms, moment, approved)?,
+        };
+        match verdict {
+            Verdict::Refuse(why) => self.refuse(payment, approved, why).map(Decision::Stopped),
+            Verdict::Ask(why) => self.ask(rules, payment, why).map(Decision::Stopped),
+            Verdict::Allow => {
+                let (state, expires_at) = (PaymentState::Reserved, unsigned.expires_at);
+                (payment.state, payment.why, payment.expires_at) = (state, None, Some(expires_at));
+                payment.legs.push(Leg {
+                    state,
+                    unsigned: unsigned.clone(),
+                    effects: terms.effects,
+                    charged_at: moment.latest,
+                    transaction: None,
+                });
+                let (story, to_sign) = ((&payment).into(), unsigned.to_sign);
+                self.update(&mut payment, Event::Reserved { story, moment, to_sign, expires_at })?;
+                Ok(Decision::Reserved(Reserved { payment, unsigned }))
+            }
+        }
+    }
+
+    /// The payment as it is about to be judged, and as it was approved, if it was. Fails for one
+    /// that has spent or may still spend, and for a request id that names another.
+    fn admit(
+        &mut self,
+        Application { id, purchase }: Application,
+        terms: &Terms,
+    ) -> Result<(Payment, Option<Payment>), LedgerError> {
+        self.expire_approvals()?;
+        let mut payment = Payment::new(id, purchase, terms.clone(), self.now());
+        let Purchase { agent, request_id, fingerprint, .. } = &payment.purchase;
+        let Some(earlier) = self.find(id)? else {
+            return match request_id {
+                Some(name) if !self.payments(Which::Request(agent, name))?.is_empty() => {
+                    Err(moved_on().into())
+                }
+                _ => Ok((payment, None)),
+            };
+        };
+        let is_same =
+            earlier.purchase.agent == *agent && earlier.purchase.fingerprint == *fingerprint;
+        let is_approved = earlier.state == PaymentState::Approved;
+        // A denial or an expiry is reported before the operator is asked again.
+        let is_spent = !earlier.may_be_tried_again() || earlier.awaits_its_caller();
+        if !is_same || (is_spent && !is_approved) {
+            return Err(moved_on().into());
+        }
+        payment.purchase.request_id.clone_from(&earlier.purchase.request_id);
+        (payment.created_at, payment.legs) = (earlier.created_at, earlier.legs.clone());
+        if is_approved {
+            // The reason that the operator was given is the one that stays on record.
+            payment.purchase.reason.clone_from(&earlier.purchase.reason);
+        }
+        Ok((payment, is_approved.then_some(earlier)))
+    }
+
+    pub fn judge(
+        &self,
+        rules: &Rules,
+        id: PaymentId,
+        purchase: &Purchase,
+        terms: &Terms,
+        now: Moment,
+        approved: bool,
+    ) -> Result<Verdict, LedgerError> {
+        self.check_in_force(rules)?;
+        let assets = terms.effects.iter().map(|effect| &effect.asset);
+        let usage = self.tally.usage(&purchase.agent, assets, now, Some(id));
+        Ok(decide(&rules.policy, purchase.request(terms, approved), &usage))
+    }
+
+    fn check_in_force(&self, rules: &Rules) -> Result<(), Refusal> {
+        if rules.settings == self.tally.settings { Ok(()) } else { Err(moved_on()) }
+    }
+
+    /// `is_held`: it has a hold, which only a record can end.
+    pub fn refuse(
+        &mut self,
+        mut payment: Payment,
+        is_held: bool,
+        why: Refusal,
+    ) -> Result<Payment, LedgerError> {
+        // A freeze pauses an approval, and does not use it up.
+        let is_recorded = match is_held {
+            true => why.rule != Rule::Frozen,
+            false => self.may_record_refusal(&payment.purchase.agent),
+        };
+        if !is_recorded {
+            return Err(why.into());
+        }
+        payment.end(PaymentState::Refused, &why);
+        let story = (&payment).into();
+        self.update(&mut payment, Event::Refused { story, why })?;
+        Ok(payment)
+    }
+
+    fn may_record_refusal(&mut self, agent: &AgentId) -> bool {
+        let now = self.now();
+        let (since, count) = self.refusals.entry(agent.clone()).or_default();
+        if *since + HOUR <= now {
+            (*since, *count) = (now, 0);
+        }
+        *count = count.saturating_add(1);
+        *count <= REFUSALS_RECORDED_PER_HOUR
+    }
+}

@@ -1,0 +1,176 @@
+//! What the audit records add up to. `apply` is the only thing that changes it, both as records are
+//! written and as they are replayed, so memory and disk cannot disagree.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use purser_core::{
+    AgentId, Amount, Asset, DAY, Digest, Effect, HOUR, MINUTE, Moment, PaymentId, Timestamp,
+};
+use purser_guard::Usage;
+use serde::{Deserialize, Serialize};
+
+use crate::error::damaged;
+use crate::record::{Event, Record, Refund, Subject};
+
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tally {
+    pub settings: Digest,
+    pub frozen_by: Option<String>,
+    pub damage: Option<String>,
+    spent_until: Option<Timestamp>,
+    /// The version of each payment that can still change a budget. A row with a valid seal and
+    /// another version has been rolled back.
+    pub open: BTreeMap<PaymentId, u64>,
+    pub holds: BTreeMap<PaymentId, Hold>,
+    agents: BTreeMap<AgentId, Spending>,
+}
+
+/// Budget set aside for an approval. It counts for as long as it stands.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Hold {
+    agent: AgentId,
+    effects: Vec<Effect>,
+    pub expires_at: Timestamp,
+}
+
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+struct Spending {
+    assets: BTreeMap<Asset, Window>,
+    payments: Window,
+}
+
+/// Totals by the minute, so that a decision costs the same however many payments came before.
+/// An entry is dated at its minute's end: it counts up to a minute too long, never too short.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+struct Window(BTreeMap<u64, Amount>);
+
+impl Tally {
+    pub fn apply(&mut self, record: &Record) {
+        if let Some(subject) = &record.subject {
+            self.apply_to_payment(subject, record);
+        }
+        match &record.event {
+            Event::Configured { settings, .. } => self.settings = *settings,
+            Event::Frozen { by } => self.frozen_by = Some(by.clone()),
+            Event::Unfrozen => self.frozen_by = None,
+            Event::Damaged { damage } => self.damage = Some(damage.clone()),
+            Event::Repaired { spent_until, .. } => self.spent_until = Some(*spent_until),
+            _ => {}
+        }
+    }
+
+    fn apply_to_payment(&mut self, subject: &Subject, record: &Record) {
+        let &Subject { payment, ref agent, state } = subject;
+        if state.is_open() {
+            self.open.insert(payment, record.seq);
+        } else {
+            self.open.remove(&payment);
+        }
+        if !state.is_held() {
+            self.holds.remove(&payment);
+        }
+        match &record.event {
+            Event::ApprovalAsked { story, expires_at, .. } => {
+                let (agent, effects) = (agent.clone(), story.terms.effects.clone());
+                self.holds.insert(payment, Hold { agent, effects, expires_at: *expires_at });
+            }
+            Event::Approved { expires_at } => {
+                self.holds.entry(payment).and_modify(|hold| hold.expires_at = *expires_at);
+            }
+            Event::Reserved { story, moment, .. } => {
+                self.agents.entry(agent.clone()).or_default().charge(&story.terms.effects, *moment);
+            }
+            Event::Released { refund, .. } | Event::WrittenOff { refund } => {
+                self.agents.entry(agent.clone()).or_default().refund(refund);
+            }
+            _ => {}
+        }
+    }
+
+    /// Why nothing may be signed, if that is so.
+    pub fn frozen(&self) -> Option<String> {
+        let by_damage = self.damage.as_ref().map(|damage| damaged(damage).to_string());
+        by_damage.or_else(|| {
+            let by = self.frozen_by.as_ref()?;
+            Some(format!("the wallet was frozen by {by}; the operator can run `purser unfreeze`"))
+        })
+    }
+
+    /// What counts against `agent`, leaving out the hold of the payment `own` that is being judged.
+    pub fn usage<'a>(
+        &self,
+        agent: &AgentId,
+        assets: impl IntoIterator<Item = &'a Asset>,
+        now: Moment,
+        own: Option<PaymentId>,
+    ) -> Usage {
+        let holds = || self.holds.iter().filter(|(id, _)| Some(**id) != own).map(|(_, hold)| hold);
+        let spent = |asset: &Asset, counts: &dyn Fn(&AgentId) -> bool| {
+            let agents = self.agents.iter().filter(|(name, _)| counts(name));
+            let windows = agents.filter_map(|(_, spending)| spending.assets.get(asset));
+            let held = holds().filter(|hold| counts(&hold.agent)).flat_map(|hold| &hold.effects);
+            let held = held.filter(|effect| effect.asset == *asset).map(|effect| effect.amount);
+            (asset.clone(), windows.map(|window| window.total(now, DAY)).chain(held).sum())
+        };
+        let made = self.agents.get(agent).map(|spending| spending.payments.total(now, HOUR));
+        let waiting = holds().filter(|hold| hold.agent == *agent).map(|_| Amount::from(1));
+        let (agent_day, wallet_day) = (assets.into_iter())
+            .map(|asset| (spent(asset, &|name| name == agent), spent(asset, &|_| true)))
+            .unzip();
+        Usage {
+            frozen: self.frozen(),
+            spent_until: self.spent_until.filter(|&until| now.earliest < until),
+            agent_day,
+            wallet_day,
+            payments_last_hour: waiting.chain(made).sum::<Amount>().0.saturating_to(),
+        }
+    }
+}
+
+impl Spending {
+    fn charge(&mut self, effects: &[Effect], now: Moment) {
+        for Effect { asset, amount, .. } in effects {
+            self.assets.entry(asset.clone()).or_default().add(*amount, now, DAY);
+        }
+        self.payments.add(1.into(), now, HOUR);
+    }
+
+    fn refund(&mut self, Refund { effects, charged_at }: &Refund) {
+        for Effect { asset, amount, .. } in effects {
+            let window = self.assets.get_mut(asset);
+            if let Some(total) =
+                window.and_then(|window| window.0.get_mut(&minute_end(*charged_at)))
+            {
+                *total = total.minus(*amount);
+            }
+        }
+    }
+}
+
+impl Window {
+    fn add(&mut self, amount: Amount, now: Moment, length: Duration) {
+        while let Some(oldest) = self.0.first_entry().filter(|old| *old.key() < start(now, length))
+        {
+            oldest.remove();
+        }
+        let total = self.0.entry(minute_end(now.latest)).or_default();
+        *total = total.plus(amount);
+    }
+
+    fn total(&self, now: Moment, length: Duration) -> Amount {
+        self.0.range(start(now, length)..).map(|(_, amount)| *amount).sum()
+    }
+}
+
+/// Minutes since 1970, rounded up.
+fn minute_end(time: Timestamp) -> u64 {
+    (time + MINUTE).seconds() / MINUTE.as_secs()
+}
+
+/// The first minute that still counts.
+fn start(now: Moment, length: Duration) -> u64 {
+    minute_end(now.earliest - length)
+}
