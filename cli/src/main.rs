@@ -1,1 +1,44 @@
-fn main() {}
+//! The one executable. It runs as the MCP server, as the sidecar or as an operator's command, and
+//! never as two of them at once.
+
+mod args;
+mod commands;
+mod demo;
+mod input;
+mod operator;
+mod output;
+mod platform;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::args::{Args, Command};
+
+fn main() -> ExitCode {
+    let args = Args::parse();
+    platform::keep_files_private();
+    let Err(error) = run(args) else { return ExitCode::SUCCESS };
+    let is_closed_pipe = |error: &std::io::Error| error.kind() == ErrorKind::BrokenPipe;
+    if !error.downcast_ref().is_some_and(is_closed_pipe) {
+        let _ = writeln!(
+            std::io::stderr(),
+            "purser: {}",
+            purser_core::text::harmless(&format!("{error:#}"))
+        );
+    }
+    ExitCode::FAILURE
+}
+
+fn run(args: Args) -> anyhow::Result<()> {
+    let mut runtime = match args.command {
+        Some(Command::Sidecar { .. }) => tokio::runtime::Builder::new_multi_thread(),
+        _ => tokio::runtime::Builder::new_current_thread(),
+    };
+    let runtime = runtime.enable_all().build()?;
+    let outcome = runtime.block_on(commands::run(args));
+    // A blocked read of standard input would otherwise hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}

@@ -65,8 +65,9 @@ impl fmt::Display for RequestId {
 pub struct PaymentId(u64);
 
 impl PaymentId {
+    /// Starts with a letter, so that no spreadsheet or parser takes it for a number.
     pub fn random() -> Result<Self, Refusal> {
-        random_bytes().map(|bytes| Self(u64::from_be_bytes(bytes)))
+        random_bytes().map(|bytes| Self((u64::from_be_bytes(bytes) >> 3) | (0xa << 60)))
     }
 }
 

@@ -4,7 +4,7 @@
 pub fn harmless(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        if c.is_control() || is_invisible(c) {
+        if is_unsafe_to_show(c) {
             shown.extend(c.escape_default());
         } else {
             shown.push(c);
@@ -13,8 +13,9 @@ pub fn harmless(text: &str) -> String {
     shown
 }
 
-fn is_invisible(c: char) -> bool {
-    matches!(c,
+pub fn is_unsafe_to_show(c: char) -> bool {
+    c.is_control()
+        || matches!(c,
         '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}'
         | '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{fff9}'..='\u{fffb}' | '\u{e0000}'..='\u{e007f}')
 }

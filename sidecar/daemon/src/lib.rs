@@ -22,5 +22,5 @@ mod wallet;
 pub use http::Server;
 pub use in_force::read_policy;
 pub use lock::HomeLock;
-pub use setup::{Token, create_wallet, evm_address, site};
+pub use setup::{Token, create_wallet, evm_address, save, site};
 pub use sidecar::Sidecar;

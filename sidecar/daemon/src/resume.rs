@@ -18,6 +18,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(600);
 impl Wallet {
     pub async fn begin(&self, agent: &AgentId, begin: &Begin) -> Result<Begun, Refusal> {
         self.calls.abandon(agent, begin.call, &begin.abandoned)?;
+        self.in_force().rules.policy.limits_of(agent)?;
         let deadline = Instant::now() + Duration::from_millis(begin.wait_ms).min(LONGEST_WAIT);
         let step = loop {
             let changed = self.changed.notified();
@@ -31,12 +32,8 @@ impl Wallet {
             let _ =
                 timeout_at(deadline.min(Instant::now() + Duration::from_secs(1)), changed).await;
         };
-        let in_force = self.in_force();
-        let limits = in_force.rules.policy.agents.get(agent);
-        Ok(Begun {
-            named: limits.map(|limits| limits.resources.named.clone()).unwrap_or_default(),
-            step,
-        })
+        let named = self.in_force().rules.policy.limits_of(agent)?.resources.named.clone();
+        Ok(Begun { named, step })
     }
 
     async fn next_step(&self, agent: &AgentId, begin: &Begin) -> Result<Step, Refusal> {

@@ -82,7 +82,8 @@ pub(crate) fn unusable_key(error: KeyError) -> Refusal {
     Rule::WalletUnavailable.because(error)
 }
 
-pub(crate) fn save(path: &Path, text: &str) -> Result<(), Refusal> {
+/// Writes a file of the home whole, durably, and readable by its owner alone.
+pub fn save(path: &Path, text: &str) -> Result<(), Refusal> {
     let dir = path.parent().map_or(Ok(()), std::fs::create_dir_all);
     dir.and_then(|()| write_atomically(path, text.as_bytes())).map_err(|error| {
         Rule::WalletUnavailable.because(format!("cannot write {}: {error}", path.display()))

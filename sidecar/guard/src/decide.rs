@@ -42,9 +42,9 @@ pub fn decide(policy: &Policy, request: Request, usage: &Usage) -> Verdict {
     if let Some(why) = &usage.frozen {
         return Verdict::Refuse(Rule::Frozen.because(why));
     }
-    let Some(limits) = policy.agents.get(request.agent) else {
-        let detail = format!("the policy has no entry for agent \"{}\"", request.agent);
-        return Verdict::Refuse(Rule::UnknownAgent.because(detail));
+    let limits = match policy.limits_of(request.agent) {
+        Ok(limits) => limits,
+        Err(unknown) => return Verdict::Refuse(unknown),
     };
     let case = Case { policy, limits, request, usage };
     match (case.check(), case.approval_above()) {

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use purser_core::{AgentId, Amount, Asset, Catalog, Payee, ResourcePattern};
+use purser_core::{AgentId, Amount, Asset, Catalog, Payee, Refusal, ResourcePattern, Rule};
 
 /// What a new wallet allows: small payments in USDC on Base, and a question above 25 cents.
 pub const STARTER_POLICY: &str = include_str!("starter-policy.json");
@@ -41,6 +41,13 @@ pub struct AgentPolicy {
 pub struct Allowed<T> {
     pub any: bool,
     pub named: Vec<T>,
+}
+
+impl Policy {
+    pub fn limits_of(&self, agent: &AgentId) -> Result<&AgentPolicy, Refusal> {
+        let unknown = || format!("the policy has no entry for agent \"{agent}\"");
+        self.agents.get(agent).ok_or_else(|| Rule::UnknownAgent.because(unknown()))
+    }
 }
 
 impl<T> Allowed<T> {

@@ -31,7 +31,7 @@ pub use audit::verify;
 pub use error::LedgerError;
 pub use operator::{Overview, Settings};
 pub use payment::{Answer, Leg, Payment, Purchase};
-pub use record::{Event, Record};
+pub use record::{Event, Record, Refund, Story, Subject};
 pub use repair::{is_sealed_by, repair, sealed_settings};
 pub use reserve::{Application, Decision, Reserved, Rules};
 pub use sealed::write_atomically;

@@ -82,9 +82,7 @@ async fn work_in_background(sidecar: &Sidecar) {
     loop {
         let work = async {
             match sidecar.wallet() {
-                Ok(wallet) => {
-                    drop(tokio::join!(wallet.reconcile_forever(), wallet.sweep_forever()))
-                }
+                Ok(wallet) => tokio::join!(wallet.reconcile_forever(), wallet.sweep_forever()).0,
                 Err(_) => std::future::pending().await,
             }
         };

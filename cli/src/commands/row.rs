@@ -1,0 +1,130 @@
+//! An audit record as one flat row, for a spreadsheet or a terminal.
+
+use std::io::{self, Write};
+
+use purser_core::text::{harmless, quoted};
+use purser_core::{Catalog, Effect, SellerReport};
+use purser_ledger::{Event, Record};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+const HEADER: &str = "seq,time,event,agent,payment,state,amount,asset,display,payTo,url,reason,requestId,rule,detail,transaction";
+
+/// In the order of `HEADER`.
+#[derive(Serialize)]
+pub struct Row {
+    seq: u64,
+    time: String,
+    event: String,
+    agent: Text,
+    payment: String,
+    state: String,
+    amount: String,
+    asset: Text,
+    display: String,
+    pay_to: String,
+    url: Text,
+    reason: Text,
+    request_id: Text,
+    rule: String,
+    detail: Text,
+    transaction: Text,
+}
+
+/// Somebody's words.
+struct Text(String);
+
+impl Row {
+    pub fn of(record: &Record, catalog: &Catalog) -> Self {
+        let fields = json!(record);
+        let first = |pointers: &[&str]| {
+            pointers.iter().find_map(|at| fields.pointer(at).filter(|v| !v.is_null()))
+        };
+        let text = |pointers: &[&str]| {
+            first(pointers).and_then(Value::as_str).unwrap_or_default().to_owned()
+        };
+        let price = first(&["/effects/0", "/refund/effects/0"])
+            .and_then(|price| Effect::deserialize(price).ok());
+        let of_price =
+            |show: &dyn Fn(&Effect) -> String| price.as_ref().map(show).unwrap_or_default();
+        let said = match &record.event {
+            Event::Answered { seller } => Some(seller_said(seller)),
+            _ => None,
+        };
+        Self {
+            seq: record.seq,
+            time: record.ts.to_string(),
+            event: text(&["/event"]),
+            agent: Text(text(&["/agent"])),
+            payment: text(&["/payment"]),
+            state: text(&["/state"]),
+            amount: of_price(&|price| price.amount.to_string()),
+            asset: Text(of_price(&|price| catalog.label(&price.asset))),
+            display: of_price(&|price| catalog.display(price.amount, &price.asset)),
+            pay_to: of_price(&|price| price.payee.iter().map(ToString::to_string).collect()),
+            url: Text(text(&["/resource"])),
+            reason: Text(text(&["/reason"])),
+            request_id: Text(text(&["/requestId"])),
+            rule: text(&["/rule"]),
+            detail: Text(
+                said.unwrap_or_else(|| text(&["/detail", "/change", "/damage", "/why", "/by"])),
+            ),
+            transaction: Text(text(&["/evidence/transaction"])),
+        }
+    }
+
+    pub fn sentence(&self) -> String {
+        let facts = [
+            &self.payment,
+            &self.agent.0,
+            &self.display,
+            &self.url.0,
+            &self.rule,
+            &self.detail.0,
+            &self.transaction.0,
+        ];
+        let facts: Vec<_> =
+            facts.into_iter().filter(|fact| !fact.is_empty()).map(String::as_str).collect();
+        format!("{:>4} {} {:<14} {}", self.seq, self.time, self.event, facts.join("  "))
+            .trim_end()
+            .to_owned()
+    }
+}
+
+fn seller_said(SellerReport { status, success, reason, .. }: &SellerReport) -> String {
+    let claim = if *success { "says it was paid" } else { "does not say it was paid" };
+    let reason = reason.as_ref().map(|reason| format!(": {}", quoted(reason)));
+    format!("HTTP {status}; the seller {claim}{}", reason.unwrap_or_default())
+}
+
+impl Serialize for Text {
+    /// An apostrophe keeps a spreadsheet from reading it as a formula, a number or a date.
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let is_formula =
+            self.0.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+        let has_word =
+            self.0.contains(|c: char| c.is_alphabetic() && !c.eq_ignore_ascii_case(&'e'));
+        let is_number = !has_word && self.0.contains(|c: char| c.is_ascii_digit());
+        serializer.collect_str(&format_args!(
+            "{}{}",
+            if is_formula || is_number { "'" } else { "" },
+            harmless(&self.0)
+        ))
+    }
+}
+
+pub struct Sheet<W: Write>(csv::Writer<W>);
+
+impl<W: Write> Sheet<W> {
+    pub fn start(mut out: W) -> io::Result<Self> {
+        writeln!(out, "{HEADER}")?;
+        // Always quoted, for spreadsheets that also split at semicolons.
+        let mut builder = csv::WriterBuilder::new();
+        Ok(Self(builder.has_headers(false).quote_style(csv::QuoteStyle::Always).from_writer(out)))
+    }
+
+    pub fn add(&mut self, row: Row) -> io::Result<()> {
+        self.0.serialize(row)?;
+        self.0.flush()
+    }
+}

@@ -1,0 +1,67 @@
+//! How the wallet stands, and the switch that stops it.
+
+use anyhow::Result;
+use purser_api::{Client, Command};
+use purser_core::Rule;
+use serde_json::{Value, json};
+
+use crate::args::Common;
+use crate::input::read_optional;
+
+pub async fn status(common: &Common) -> Result<()> {
+    let viewer = common.viewer()?;
+    let status = viewer.status().await?;
+    let mut lines = Vec::from_iter(status.frozen.as_ref().map(|why| format!("FROZEN: {why}")));
+    lines.extend([format!("Address: {}", status.address), "Balances:".to_owned()]);
+    for balance in &status.balances {
+        let shown = balance.display.as_ref().or(balance.error.as_ref()).map_or("", String::as_str);
+        lines.push(format!("  {}: {shown}", balance.asset));
+    }
+    for (name, agent) in &status.agents {
+        let (made, most) = (agent.payments_last_hour, agent.max_per_hour);
+        lines.push(format!("Agent {name} ({made} of {most} payments this hour):"));
+        lines.extend(
+            agent.assets.iter().map(|(asset, budget)| format!("  {asset}: {}", budget.display)),
+        );
+    }
+    if status.pending > 0 {
+        lines.push(format!("Waiting for approval: {}. See `purser pending`.", status.pending));
+    }
+    if let (Ok(Some(draft)), Ok(in_force)) =
+        (read_optional(&common.home()?.policy()), viewer.policy().await)
+        && draft != in_force
+    {
+        lines.push(
+            "policy.json has edits that are not in force. See `purser policy check`.".to_owned(),
+        );
+    }
+    lines.push(status.funding.clone());
+    common.report(&status, lines)
+}
+
+/// Any agent's token will do. The password is the way when none works, or no sidecar runs.
+pub async fn freeze(common: &Common) -> Result<()> {
+    let tokens = std::fs::read_dir(common.home()?.agent_tokens()).into_iter().flatten().flatten();
+    let mut outcome = Err(Rule::Unauthorized.because("there is no agent's token to freeze with"));
+    for token in tokens.map(|entry| Some(entry.path())).chain([None]) {
+        let locator = common.locator(token)?;
+        if locator.token_file.is_some()
+            && outcome.as_ref().is_err_and(|why| why.rule == Rule::Unauthorized)
+        {
+            outcome = Client::new(locator).freeze().await;
+        }
+    }
+    match outcome {
+        Err(why) if common.may_try_password(&why) => {
+            common.operator().await?.order::<Value>(Command::Freeze).await?;
+        }
+        outcome => outcome?,
+    }
+    let line = "Frozen: nothing more is signed until `purser unfreeze`. Signatures already sent stay valid.";
+    common.report(&json!({ "ok": true }), [line])
+}
+
+pub async fn unfreeze(common: &Common) -> Result<()> {
+    let done: Value = common.operator().await?.order(Command::Unfreeze).await?;
+    common.report(&done, ["The wallet is not frozen."])
+}

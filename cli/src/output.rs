@@ -1,0 +1,55 @@
+//! All that is printed passes through here, so that nobody's text can drive the terminal.
+
+use std::fmt::Write as _;
+use std::io::{self, Write};
+
+use purser_core::text::{harmless, is_unsafe_to_show};
+use serde::Serialize;
+
+use crate::args::Common;
+
+pub fn print(lines: impl IntoIterator<Item = impl AsRef<str>>) -> io::Result<()> {
+    write_lines(io::stdout().lock(), lines)
+}
+
+/// For the operator's eyes, and not part of the report.
+pub fn note(lines: impl IntoIterator<Item = impl AsRef<str>>) -> io::Result<()> {
+    write_lines(io::stderr().lock(), lines)
+}
+
+fn write_lines(
+    mut to: impl Write,
+    lines: impl IntoIterator<Item = impl AsRef<str>>,
+) -> io::Result<()> {
+    lines.into_iter().try_for_each(|line| writeln!(to, "{}", harmless(line.as_ref())))
+}
+
+/// One line of JSON. What a terminal would act on is written as an escape, which parses the same.
+pub fn json_line(value: &impl Serialize) -> io::Result<String> {
+    let mut line = String::new();
+    for c in serde_json::to_string(value)?.chars() {
+        if is_unsafe_to_show(c) {
+            for unit in c.encode_utf16(&mut [0; 2]) {
+                let _ = write!(line, "\\u{unit:04x}");
+            }
+        } else {
+            line.push(c);
+        }
+    }
+    Ok(line)
+}
+
+impl Common {
+    pub fn report(
+        &self,
+        value: &impl Serialize,
+        lines: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> anyhow::Result<()> {
+        Ok(if self.json { print([json_line(value)?]) } else { print(lines) }?)
+    }
+
+    /// What the operator is about to agree to. Kept out of a JSON report.
+    pub fn show(&self, lines: impl IntoIterator<Item = impl AsRef<str>>) -> io::Result<()> {
+        if self.json { note(lines) } else { print(lines) }
+    }
+}
