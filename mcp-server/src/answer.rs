@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::files::Files;
-use crate::web::{End, Response};
+use crate::web::{End, Request, Response};
 
 /// In UTF-16 code units, as ada-agent-wallet counts.
 const PAGE: usize = 20_000;
@@ -40,7 +40,7 @@ pub struct Answer {
 pub struct Head {
     pub status: u16,
     content_type: Option<String>,
-    location: Option<String>,
+    location: Option<Url>,
     retry_after: Option<String>,
     pub redirect: Option<Redirect>,
     incomplete: Option<String>,
@@ -48,10 +48,10 @@ pub struct Head {
 
 #[derive(Serialize, Deserialize)]
 pub struct Redirect {
-    pub to: Url,
-    pub followed: bool,
+    to: Url,
+    followed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub note: Option<String>,
+    note: Option<String>,
 }
 
 #[derive(Default, Serialize)]
@@ -68,7 +68,21 @@ pub struct Content {
 }
 
 impl Answer {
-    pub fn new(response: Response, report: Option<SellerReport>) -> Self {
+    /// `redirected` is the request that it answers, if redirects led there.
+    pub fn new(
+        response: Response,
+        report: Option<SellerReport>,
+        redirected: Option<&Request>,
+    ) -> Self {
+        let redirect = match response.redirect() {
+            Some(to) => Some(Redirect::not_followed(
+                to.clone(),
+                "at most 5 are followed, to http(s) URLs, and none from https to http",
+            )),
+            None => {
+                redirected.map(|last| Redirect { to: last.url.clone(), followed: true, note: None })
+            }
+        };
         let header = |name| response.header(name).map(|value| clipped(&value, 200));
         let incomplete = match response.end {
             End::Whole => None,
@@ -80,9 +94,9 @@ impl Answer {
         let head = Head {
             status: response.status,
             content_type: header("content-type"),
-            location: response.location.as_ref().map(|url| clipped(url.as_str(), 8192)),
+            location: response.location.clone(),
             retry_after: header("retry-after"),
-            redirect: None,
+            redirect,
             incomplete: incomplete.map(str::to_owned),
         };
         Self { head, report, body: response.body.into() }
@@ -147,8 +161,8 @@ impl Answer {
 }
 
 impl Redirect {
-    pub fn followed(to: Url) -> Self {
-        Self { to, followed: true, note: None }
+    pub fn not_followed(to: Url, why: &str) -> Self {
+        Self { to, followed: false, note: Some(why.to_owned()) }
     }
 }
 

@@ -2,6 +2,8 @@
 //! every signature is the sidecar's decision.
 
 mod answer;
+#[cfg(test)]
+mod boundaries;
 mod callers;
 mod files;
 mod purchase;

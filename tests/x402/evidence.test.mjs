@@ -8,12 +8,13 @@ import { assertBought, assertHas, assertRefused, assertUnsettled } from "../supp
 import { PRICE } from "../support/listing.mjs";
 import { RPC_ERROR } from "../support/rpc-proxy.mjs";
 import { GOODS, SERVER_ERROR } from "../support/scripted-seller.mjs";
+import { until } from "../support/wait.mjs";
 
 /** A wallet whose whole budget is one signature, which the seller holds and has not cashed. */
-async function uncashedPayment(t, paid = () => SERVER_ERROR) {
+async function uncashedPayment(t, paid = () => SERVER_ERROR, maxTimeoutSeconds = 120) {
   const bench = await startBench(t);
   const { wallet, agent, rpc } = await bench.openWallet(t, { rules: { dailyMax: PRICE } });
-  const item = bench.seller.sell({ paid, maxTimeoutSeconds: 120 });
+  const item = bench.seller.sell({ paid, maxTimeoutSeconds });
   const result = await agent.fetch(item.url, { request_id: "the one" });
   const { id } = result.payment;
 
@@ -142,10 +143,13 @@ test("promise 5: evidence that appeared while the sidecar was down is found", as
 });
 
 test("promise 5: an agent cannot cancel a signed payment, and the operator can write it off", async (t) => {
-  const { wallet, agent, id, assertStillHeld } = await uncashedPayment(t);
+  const { wallet, agent, id, expiry, assertStillHeld } = await uncashedPayment(t, undefined, 30);
   await agent.call("payment_status", { id, cancel: true });
   await assertStillHeld();
 
+  // No block is mined meanwhile, so the chain proves nothing.
+  await until("the signature to expire", () => Date.now() > expiry * 1000);
+  await assertStillHeld();
   await wallet.operator("write-off", id);
   assert.equal(await agent.spent(), 0n);
   assert.ok((await wallet.audit()).some(({ event, payment }) => event === "written_off" && payment === id));

@@ -86,7 +86,9 @@ test("fault 9: a payment goes only to the URL that asked for it", async (t) => {
   await t.test("a paid redirect leads to another 402", async () => {
     const second = otherSeller.sell();
     const item = seller.sell({ paid: (sale) => sale.deliver(redirectReply(302, second.url)) });
-    assertHas(await agent.fetch(item.url), { status: 402, paid: true });
+    const result = await agent.fetch(item.url);
+    assertHas(result, { status: 302, paid: true });
+    assertHas(result.redirect, { to: second.url, followed: false });
     assertNothingSigned(second);
   });
 

@@ -53,7 +53,9 @@ test("promise 7: approving, loosening and exporting need the password", async (t
   await t.test("no token opens the operator's route, and no URL approves", async () => {
     const post = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify({ id }) };
     for (const token of [wallet.token(), wallet.read("viewer.token").trim(), undefined]) {
-      assertHas(await request(`${wallet.url}/v1/operator`, { ...post, token }), { status: 401 });
+      // The wrong passwords above may have set off the brake, which changes the status alone.
+      const { body } = await request(`${wallet.url}/v1/operator`, { ...post, token });
+      assertHas(JSON.parse(body), { rule: "unauthorized" });
     }
     const { status } = await request(`${wallet.url}/v1/operator?approve=${id}`, { token: wallet.token() });
     assert.ok(status >= 400, `GET gave ${status}`);

@@ -35,7 +35,7 @@ pub fn init(common: &Common, options: Init) -> Result<()> {
         None => Phrase::generate()?,
     };
     if !purser_ledger::exists(home.dir()) {
-        common.show([describe::policy(&policy), describe::config(&policy.catalog)].concat())?;
+        output::note([describe::policy(&policy), describe::config(&policy.catalog)].concat())?;
     }
     let password = common.new_password()?;
     std::fs::create_dir_all(home.dir()).with_context(|| format!("cannot create {dir}"))?;

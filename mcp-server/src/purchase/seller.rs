@@ -40,9 +40,7 @@ impl Run {
         if let Some(challenge) = Challenge::read(&response) {
             return Ok(Ok(Notes { order, redirected, challenge }));
         }
-        let mut answer = Answer::new(response, None);
-        answer.head.redirect = redirected.map(|last| Redirect::followed(last.url));
-        Ok(Err(answer))
+        Ok(Err(Answer::new(response, None, redirected.as_ref())))
     }
 
     /// Sends the signature to the URL that asked for it, and to no other. Whatever comes back,
@@ -69,9 +67,7 @@ impl Run {
         let onward = response
             .redirect()
             .map(|to| (to.clone(), request.redirected(response.status, to.clone())));
-        let mut answer = Answer::new(response, Some(report));
-        answer.head.redirect =
-            notes.redirected.as_ref().map(|last| Redirect::followed(last.url.clone()));
+        let mut answer = Answer::new(response, Some(report), notes.redirected.as_ref());
         let keep = async |answer: &Answer| {
             Ok(self.context.session.deliver(payment.id, answer.for_keeping(is_final)?).await)
         };
@@ -80,9 +76,7 @@ impl Run {
             keep(&answer).await?;
             match self.collect(reach, next, patience).await {
                 Ok(goods) => answer = goods.paid_by(answer.report),
-                Err(note) => {
-                    answer.head.redirect = Some(Redirect { to, followed: false, note: Some(note) })
-                }
+                Err(note) => answer.head.redirect = Some(Redirect::not_followed(to, &note)),
             }
         }
         let kept: Option<PaymentView> = keep(&answer).await?;
@@ -106,9 +100,7 @@ impl Run {
                 "it gave no whole answer (status {status}); fetch it with max_price \"0\""
             ));
         }
-        let mut answer = Answer::new(response, None);
-        answer.head.redirect = Some(Redirect::followed(last.url));
-        Ok(answer)
+        Ok(Answer::new(response, None, Some(&last)))
     }
 }
 

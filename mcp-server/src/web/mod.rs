@@ -18,6 +18,7 @@ use url::{Host, Url};
 
 pub use self::reach::Reach;
 use self::reach::is_public;
+use self::request::MOST_URL_BYTES;
 pub use self::request::Request;
 
 const MOST_REDIRECTS: usize = 5;
@@ -60,22 +61,23 @@ impl Response {
 }
 
 impl Web {
-    /// Follows redirects, with no payment. Returns the last request and its response.
+    /// Follows redirects, with no payment. Returns the last request and its response, which is
+    /// still a redirect if there were too many or one led nowhere usable.
     pub async fn follow(
         &self,
         reach: &Reach,
         mut request: Request,
         patience: Duration,
     ) -> Result<(Request, Response), Refusal> {
-        for _ in 0..=MOST_REDIRECTS {
+        let mut left = MOST_REDIRECTS;
+        loop {
             let response = self.send(reach, &request, None, patience).await?;
-            let Some(to) = response.redirect() else { return Ok((request, response)) };
-            request = (request.redirected(response.status, to.clone())).map_err(|why| {
-                why.rule.because(format!("the seller's redirect cannot be followed: {why}"))
-            })?;
+            let to = response.redirect().filter(|_| left > 0);
+            match to.map(|to| request.redirected(response.status, to.clone())) {
+                Some(Ok(next)) => (request, left) = (next, left - 1),
+                _ => return Ok((request, response)),
+            }
         }
-        Err(Rule::SellerUnreachable
-            .because(format!("the seller redirected more than {MOST_REDIRECTS} times")))
     }
 
     /// One request. Once a status has arrived it is never an error, so that no receipt is lost.
@@ -115,6 +117,7 @@ impl Web {
         let headers = std::mem::take(response.headers_mut());
         let location = headers.get(LOCATION).map(|to| String::from_utf8_lossy(to.as_bytes()));
         let location = location.and_then(|to| url.join(&to).ok());
+        let location = location.filter(|to| to.as_str().len() <= MOST_URL_BYTES);
         Ok(Response { status: response.status().as_u16(), headers, location, body, end })
     }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 const MOST_BODY_BYTES: usize = 1 << 20;
-const MOST_URL_BYTES: usize = 8192;
+pub const MOST_URL_BYTES: usize = 8192;
 /// Ours to set: they carry the payment, or decide where the request goes and where it ends.
 const RESERVED_HEADERS: [&str; 7] = [
     "payment-signature",

@@ -123,7 +123,7 @@ impl Client {
     }
 
     pub async fn operate(&self, seal: &dyn Seal, command: &Command) -> Result<Value, Refusal> {
-        let proven = Proven::new(seal, self.get("/v1/operator").await?, command)?;
+        let proven = Proven::new(seal, self.get("/v1/challenge").await?, command)?;
         proven.read_reply(seal, &self.post("/v1/operator", &proven).await?)
     }
 

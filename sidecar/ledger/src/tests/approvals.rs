@@ -1,0 +1,74 @@
+use purser_core::PaymentState::{Approved, AwaitingApproval, Expired, Reserved};
+use purser_core::{HOUR, Rule};
+
+use super::*;
+
+impl Bench {
+    pub(super) async fn approved(&self, amount: u64) -> Application {
+        let application = application(None);
+        let asked = self.apply(&application, amount).await.unwrap();
+        assert_eq!(asked.state, AwaitingApproval);
+        let approved = self.ledger.approve(self.rules.clone(), asked.id, asked.version).await;
+        assert_eq!(approved.unwrap().state, Approved);
+        application
+    }
+}
+
+#[tokio::test]
+async fn an_approval_holds_its_budget_and_is_then_counted_once() {
+    let mut bench = Bench::new();
+    let application = bench.approved(60).await;
+    bench.restart().await.unwrap();
+    assert_eq!(bench.pay(41).await.why.unwrap().rule, Rule::DailyMax);
+    assert_eq!(bench.pay(40).await.state, Reserved);
+    assert_eq!(bench.apply(&application, 60).await.unwrap().state, Reserved);
+    assert_eq!(bench.spent().await, 100.into());
+}
+
+#[tokio::test]
+async fn an_approval_is_for_one_signature() {
+    let bench = Bench::new();
+    let application = bench.approved(60).await;
+    bench.prove_dead(&bench.apply(&application, 60).await.unwrap()).await.unwrap();
+    assert_eq!(bench.apply(&application, 60).await.unwrap().state, AwaitingApproval);
+}
+
+#[tokio::test]
+async fn an_approval_binds_amount_and_url() {
+    let bench = Bench::new();
+    let dearer = bench.apply(&bench.approved(60).await, 61).await;
+    let mut moved = bench.approved(60).await;
+    moved.purchase.resource = "https://b.example/".parse().ok();
+    for payment in [dearer, bench.apply(&moved, 60).await] {
+        assert_eq!(payment.unwrap().why.unwrap().rule, Rule::ApprovalChanged);
+    }
+    assert_eq!(bench.spent().await, 0.into());
+}
+
+#[tokio::test]
+async fn only_the_version_that_was_seen_is_approved() {
+    let bench = Bench::new();
+    let asked = bench.pay(60).await;
+    let stale = bench.ledger.approve(bench.rules.clone(), asked.id, asked.version - 1).await;
+    assert_eq!(stale.unwrap_err().rule, Rule::Conflict);
+}
+
+#[tokio::test]
+async fn an_approval_that_is_not_used_lapses() {
+    let bench = Bench::new();
+    let application = bench.approved(60).await;
+    bench.wait(HOUR);
+    assert!(bench.apply(&application, 60).await.is_err());
+    assert_eq!(bench.ledger.payment(application.id, None).await.unwrap().state, Expired);
+    assert_eq!(bench.spent().await, 0.into());
+}
+
+#[tokio::test]
+async fn a_freeze_pauses_an_approval() {
+    let bench = Bench::new();
+    let application = bench.approved(60).await;
+    bench.ledger.freeze("a test".to_owned()).await.unwrap();
+    assert_eq!(bench.apply(&application, 60).await.unwrap_err().rule, Rule::Frozen);
+    bench.ledger.unfreeze().await.unwrap();
+    assert_eq!(bench.apply(&application, 60).await.unwrap().state, Reserved);
+}

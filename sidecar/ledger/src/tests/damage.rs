@@ -1,0 +1,114 @@
+//! Promise 6, against an editor who knows the schema.
+
+use purser_core::PaymentState::Reserved;
+use purser_core::{DAY, Rule};
+
+use super::*;
+
+impl Bench {
+    fn row(&self, id: PaymentId) -> String {
+        let sql = "SELECT sealed FROM payments WHERE id = ?";
+        self.database().query_row(sql, [id.to_string()], |row| row.get(0)).unwrap()
+    }
+
+    fn put_back(&self, id: PaymentId, row: &str) {
+        let sql = "UPDATE payments SET sealed = ? WHERE id = ?";
+        assert_eq!(self.database().execute(sql, [row, &id.to_string()]), Ok(1));
+    }
+
+    /// Past a checkpoint, with records after it.
+    async fn with_history() -> Self {
+        let bench = Self::new();
+        for _ in 0..20 {
+            bench.pay(1).await;
+        }
+        bench
+    }
+}
+
+fn is_damaged<T>(result: Result<T, LedgerError>) -> bool {
+    matches!(result, Err(LedgerError::Damaged(_)))
+}
+
+#[tokio::test]
+async fn promise_6_an_edit_that_a_budget_rests_on_is_found_at_start() {
+    for edit in [
+        "DELETE FROM audit WHERE seq > 20",
+        "DELETE FROM audit WHERE seq = 20",
+        "UPDATE audit SET body = replace(body, '\"amount\":\"1\"', '\"amount\":\"0\"') WHERE seq = 20",
+        "UPDATE checkpoint SET sealed = replace(sealed, '\"13\"', '\"00\"')",
+        "UPDATE settings SET body = replace(body, '100', '999')",
+        "DELETE FROM audit",
+        "DROP TABLE audit",
+        "PRAGMA user_version = 0",
+    ] {
+        let mut bench = Bench::with_history().await;
+        bench.ledger.close().await;
+        bench.database().execute_batch(edit).unwrap();
+        assert!(is_damaged(bench.restart().await), "{edit}");
+    }
+}
+
+#[tokio::test]
+async fn promise_6_any_other_edit_changes_no_budget_and_fails_verification() {
+    for edit in ["DELETE FROM audit WHERE seq = 5", "DELETE FROM payments WHERE rowid = 1"] {
+        let mut bench = Bench::with_history().await;
+        bench.database().execute_batch(edit).unwrap();
+        bench.restart().await.unwrap();
+        assert_eq!(bench.spent().await, 20.into(), "{edit}");
+        assert!(is_damaged(crate::verify(&bench.site, |_| Ok(()))), "{edit}");
+    }
+}
+
+#[tokio::test]
+async fn promise_6_the_head_of_another_history_does_not_fit() {
+    let (mut bench, other) = (Bench::with_history().await, Bench::new());
+    bench.ledger.close().await;
+    std::fs::copy(other.site.dir.join("ledger.head"), bench.site.dir.join("ledger.head")).unwrap();
+    assert!(is_damaged(bench.restart().await));
+}
+
+#[tokio::test]
+async fn promise_6_a_rolled_back_row_is_not_released_twice() {
+    let mut bench = Bench::new();
+    let (payment, _) = (bench.pay(10).await, bench.pay(30).await);
+    let live = bench.row(payment.id);
+    bench.prove_dead(&payment).await.unwrap();
+    bench.put_back(payment.id, &live);
+    assert_eq!(bench.prove_dead(&payment).await.unwrap_err().rule, Rule::Frozen);
+    assert_eq!(bench.spent().await, 30.into());
+    assert_eq!(bench.pay(1).await.why.unwrap().rule, Rule::Frozen);
+    assert!(bench.ledger.unfreeze().await.is_err());
+    assert!(is_damaged(bench.restart().await));
+}
+
+#[tokio::test]
+async fn promise_6_a_rolled_back_approval_is_not_used_twice() {
+    let bench = Bench::new();
+    let application = bench.approved(51).await;
+    let approved = bench.row(application.id);
+    bench.prove_dead(&bench.apply(&application, 51).await.unwrap()).await.unwrap();
+    bench.put_back(application.id, &approved);
+    assert_eq!(bench.apply(&application, 51).await.unwrap_err().rule, Rule::Frozen);
+}
+
+#[tokio::test]
+async fn promise_6_a_repair_spends_the_day_and_keeps_request_ids() {
+    let mut bench = Bench::new();
+    let paid = bench.apply(&application(Some("r")), 10).await.unwrap();
+    bench.ledger.close().await;
+    std::fs::remove_file(bench.site.dir.join("ledger.head")).unwrap();
+    let settings = crate::sealed_settings(&bench.site).unwrap();
+    let archive = crate::repair(&bench.site, &settings, "no head".to_owned()).unwrap();
+    assert!(archive.join("ledger.db").exists());
+    bench.restart().await.unwrap();
+
+    bench.wait(DAY - Duration::from_millis(1));
+    assert_eq!(bench.pay(1).await.why.unwrap().rule, Rule::DailyMax);
+    bench.wait(Duration::from_millis(1));
+    assert_eq!(bench.pay(1).await.state, Reserved);
+    assert!(bench.apply(&application(Some("r")), 10).await.is_err());
+    bench.prove_dead(&paid).await.unwrap();
+    assert_eq!(bench.spent().await, 1.into());
+    crate::verify(&bench.site, |_| Ok(())).unwrap();
+}
