@@ -4,6 +4,7 @@ import { randomBytes } from "node:crypto";
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { test } from "node:test";
+import { gzipSync } from "node:zlib";
 import { startBench } from "../support/bench.mjs";
 import { eachCase } from "../support/cases.mjs";
 import { assertBought, assertCharged, assertHas } from "../support/expect.mjs";
@@ -113,4 +114,13 @@ test("a paid answer over 16 MiB is cut, and says so", async () => {
   assertBought(result, { body: undefined, incomplete: /\w/ });
   assert.ok(readFileSync(result.file).equals(bytes.subarray(0, limit)));
   await assertCharged(token, item);
+});
+
+test("text is decoded as the seller says it is encoded", async (t) => {
+  const sellers = {
+    gzip: selling("text/plain", gzipSync("café"), { "content-encoding": "gzip" }),
+    "Latin-1": selling("text/plain; charset=ISO-8859-1", Buffer.from("café", "latin1")),
+    "a byte order mark": selling("application/ld+json", "\ufeffcafé"),
+  };
+  await eachCase(t, sellers, async (item) => assertHas(await agent.fetch(item.url), { paid: true, body: "café" }));
 });

@@ -1,5 +1,6 @@
 // The sidecar as a process and as an HTTP server.
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { IMPATIENT } from "../support/agent.mjs";
 import { startBench } from "../support/bench.mjs";
@@ -109,4 +110,10 @@ test("metrics follow spending, approvals and the freeze", async () => {
   await wallet.cli("freeze");
   assertHas(await metricsOf(wallet), { purser_frozen: "1", purser_pending_approvals: "1" });
   assertHas(JSON.parse((await request(`${wallet.url}/healthcheck`)).body), { is_healthy: true });
+});
+
+const onlyLinux = process.platform !== "linux" && "SKIPPED: it reads /proc";
+test("the sidecar can leave no core dump", { skip: onlyLinux }, () => {
+  const { pid } = JSON.parse(wallet.read("sidecar.json"));
+  assert.match(readFileSync(`/proc/${pid}/limits`, "utf8"), /^Max core file size +0 +0 /m);
 });

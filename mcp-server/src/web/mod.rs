@@ -30,8 +30,14 @@ const MOST_POOLS: usize = 64;
 
 #[derive(Default)]
 pub struct Web {
-    /// By whether they speak TLS, and by the private addresses that they are pinned to.
-    pools: Mutex<HashMap<(bool, Option<Vec<IpAddr>>), Client>>,
+    pools: Mutex<HashMap<Pool, Client>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Pool {
+    is_tls: bool,
+    /// The private addresses that it connects to, in place of DNS.
+    pinned: Option<Vec<IpAddr>>,
 }
 
 pub struct Response {
@@ -123,13 +129,14 @@ impl Web {
 
     fn pool(&self, url: &Url, pinned: Option<Vec<IpAddr>>) -> Result<Client, Refusal> {
         let mut pools = self.pools.lock();
-        let key = (url.scheme() == "https", pinned);
+        let key = Pool { is_tls: url.scheme() == "https", pinned };
         if let Some(client) = pools.get(&key) {
             return Ok(client.clone());
         }
         let builder =
             client_builder(url).connect_timeout(CONNECT_PATIENCE).pool_idle_timeout(IDLE_FOR);
-        let client = builder.dns_resolver(Resolver(key.1.clone())).build().map_err(unreachable)?;
+        let client =
+            builder.dns_resolver(Resolver(key.pinned.clone())).build().map_err(unreachable)?;
         if pools.len() < MOST_POOLS {
             pools.insert(key, client.clone());
         }

@@ -86,7 +86,7 @@ impl<'a> Node<'a> {
     }
 
     pub fn number(&self, least: u64, most: u64) -> Result<u64, PolicyError> {
-        let number = self.text().ok().and_then(|text| text.parse().ok());
+        let number = self.text().ok().and_then(|text| text.trim_end_matches(".0").parse().ok());
         number
             .filter(|number| (least..=most).contains(number))
             .ok_or_else(|| self.mistake(format!("expected a whole number from {least} to {most}")))
