@@ -79,7 +79,7 @@ impl Common {
 
 pub struct Operator {
     phrase: Phrase,
-    site: Site,
+    pub site: Site,
     locator: Locator,
 }
 
@@ -88,7 +88,17 @@ impl Operator {
     pub async fn order<T: DeserializeOwned>(&self, command: Command) -> Result<T> {
         let home = &self.locator.home;
         let outcome = match HomeLock::take(home)? {
-            None => Client::new(self.locator.clone()).operate(&*self.site.seal, &command).await,
+            None => {
+                let sidecar = Client::new(self.locator.clone());
+                if sidecar.health().await.is_err() {
+                    bail!(
+                        "a process holds {}, but no sidecar answers where sidecar.json says. If this \
+                         lasts, that file was edited: stop the sidecar, which also stops all payments",
+                        home.dir().display()
+                    );
+                }
+                sidecar.operate(&*self.site.seal, &command).await
+            }
             Some(lock) => {
                 let sidecar = Sidecar::open(home.clone(), lock, &self.phrase)?;
                 let outcome = sidecar.operate(command).await;

@@ -6,8 +6,8 @@ use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
 use mime::Mime;
 use purser_api::{Delivery, frame, unframe};
+use purser_core::Refusal;
 use purser_core::text::clipped;
-use purser_core::{Refusal, SellerReport};
 use rmcp::model::ContentBlock;
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -30,7 +30,7 @@ const FILE_ENDINGS: &str =
 pub struct Answer {
     pub head: Head,
     /// Present if it was paid for.
-    pub report: Option<SellerReport>,
+    pub delivery: Option<Delivery>,
     body: Bytes,
 }
 
@@ -69,11 +69,7 @@ pub struct Content {
 
 impl Answer {
     /// `redirected` is the request that it answers, if redirects led there.
-    pub fn new(
-        response: Response,
-        report: Option<SellerReport>,
-        redirected: Option<&Request>,
-    ) -> Self {
+    pub fn new(response: Response, redirected: Option<&Request>) -> Self {
         let redirect = match response.redirect() {
             Some(to) => Some(Redirect::not_followed(
                 to.clone(),
@@ -99,21 +95,17 @@ impl Answer {
             redirect,
             incomplete: incomplete.map(str::to_owned),
         };
-        Self { head, report, body: response.body.into() }
+        Self { head, delivery: None, body: response.body.into() }
     }
 
-    pub fn paid_by(self, report: Option<SellerReport>) -> Self {
-        Self { report, ..self }
-    }
-
-    pub fn for_keeping(&self, is_final: bool) -> Result<Bytes, Refusal> {
-        let delivery = Delivery { is_final, report: self.report.clone().unwrap_or_default() };
-        frame(&delivery, &frame(&(&self.head, &self.report), &self.body)?)
+    /// What the sidecar reads, then what it keeps unread.
+    pub fn for_keeping(&self) -> Result<Bytes, Refusal> {
+        frame(&self.delivery, &frame(&(&self.head, &self.delivery), &self.body)?)
     }
 
     pub fn from_kept(kept: &Bytes) -> Result<Self, Refusal> {
-        let ((head, report), body) = unframe(kept)?;
-        Ok(Self { head, report, body })
+        let ((head, delivery), body) = unframe(kept)?;
+        Ok(Self { head, delivery, body })
     }
 
     /// One page of text, or an image, or a file.
@@ -131,7 +123,7 @@ impl Answer {
         };
         let content = page(&text, offset);
         // A free answer is not stored, so its rest cannot be read by offset.
-        if content.truncated && self.report.is_none() {
+        if content.truncated && self.delivery.is_none() {
             return Content { next_offset: None, ..content }.saved(files, text.as_bytes(), "txt");
         }
         content

@@ -103,7 +103,11 @@ impl<T: Transport<RoleServer>> Transport<RoleServer> for Watched<T> {
     }
 
     async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleServer>> {
-        let message = self.transport.receive().await?;
+        let Some(message) = self.transport.receive().await else {
+            // At once: rmcp goes on writing results for a while, which nobody may be reading.
+            self.callers.all_left();
+            return None;
+        };
         let mut callers = self.callers.0.lock();
         match &message {
             JsonRpcMessage::Request(call)

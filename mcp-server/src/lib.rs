@@ -29,6 +29,9 @@ use crate::files::Files;
 use crate::session::Session;
 use crate::web::Web;
 
+/// How long purchases in flight get to finish after a signal to stop.
+const GRACE: Duration = Duration::from_secs(30);
+
 pub struct Options {
     pub locator: Locator,
     /// Where answers that are not text are saved.
@@ -47,8 +50,12 @@ struct Context {
     purchases: TaskTracker,
 }
 
-/// Serves on standard input and output until the client closes them. Needs no sidecar to start.
-pub async fn serve(options: Options) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+/// Serves on standard input and output until the client closes them, or `stop` completes. Needs no
+/// sidecar to start.
+pub async fn serve(
+    options: Options,
+    stop: impl Future<Output = ()>,
+) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     let files = Files::new(options.files);
     let context = Arc::new(Context {
         session: Session::new(Client::new(options.locator), files.clone()),
@@ -61,14 +68,28 @@ pub async fn serve(options: Options) -> Result<(), Box<dyn std::error::Error + S
     let (input, output) = rmcp::transport::io::stdio_pipes();
     let transport =
         Watched::new(AsyncRwTransport::new_server(input, output), context.callers.clone());
-    match server::Server(context.clone()).serve(transport).await {
-        Ok(service) => drop(service.waiting().await?),
-        Err(ServerInitializeError::ConnectionClosed(_)) => {}
-        Err(error) => return Err(error.into()),
+    let served = async {
+        match server::Server(context.clone()).serve(transport).await {
+            Ok(service) => drop(service.waiting().await?),
+            Err(ServerInitializeError::ConnectionClosed(_)) => {}
+            Err(error) => return Err(error.into()),
+        }
+        context.finish_purchases().await;
+        Ok(())
+    };
+    tokio::select! {
+        served = served => return served,
+        () = stop => {}
     }
-    // What has been paid for is still worth collecting, for whoever asks next.
-    context.callers.all_left();
-    context.purchases.close();
-    context.purchases.wait().await;
+    let _ = tokio::time::timeout(GRACE, context.finish_purchases()).await;
     Ok(())
+}
+
+impl Context {
+    /// What has been paid for is still worth collecting, for whoever asks next.
+    async fn finish_purchases(&self) {
+        self.callers.all_left();
+        self.purchases.close();
+        self.purchases.wait().await;
+    }
 }

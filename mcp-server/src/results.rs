@@ -1,7 +1,7 @@
 //! What a tool returns. Each result says whether money moved, and what to do next.
 
-use purser_api::PaymentView;
-use purser_core::{PaymentState, Refusal, Rule, SellerReport};
+use purser_api::{Delivery, PaymentView};
+use purser_core::{PaymentState, Refusal, Rule};
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -20,15 +20,27 @@ pub fn success(value: impl Serialize) -> CallToolResult {
     result
 }
 
-pub fn failure(
-    Refusal { rule, detail }: &Refusal,
-    payment: Option<&PaymentView>,
-) -> CallToolResult {
+pub fn failure(why: &Refusal, payment: Option<&PaymentView>) -> CallToolResult {
     let money_moved = match payment.map(|payment| payment.state) {
         Some(PaymentState::Settled) => "yes",
         Some(state) if state.is_live() => "unknown",
         _ => "no",
     };
+    refusal(why, money_moved, payment)
+}
+
+/// For a call that names a payment, and failed before it could be looked up.
+pub fn failure_to_look_up(why: &Refusal) -> CallToolResult {
+    let has_no_payment =
+        matches!(why.rule, Rule::BadRequest | Rule::UnknownPayment | Rule::RequestIdReused);
+    refusal(why, if has_no_payment { "no" } else { "unknown" }, None)
+}
+
+fn refusal(
+    Refusal { rule, detail }: &Refusal,
+    money_moved: &str,
+    payment: Option<&PaymentView>,
+) -> CallToolResult {
     let mut result = success(merged([json!({
         "denied": true,
         "rule": rule,
@@ -54,9 +66,16 @@ pub fn awaiting_approval(payment: &PaymentView, why: Option<&Refusal>) -> CallTo
 }
 
 pub fn in_progress(payment: &PaymentView) -> CallToolResult {
-    let next = "The purchase is still under way, and its answer will be kept. Make the same call \
-        again, or call payment_status with this id. Neither pays twice.";
+    let next = "The purchase is still under way, and its answer will be kept. To get it, call \
+        payment_status with this id, or else make the same call again. Neither pays twice.";
     success(json!({ "pending": true, "payment": payment, "next": next }))
+}
+
+/// Whether the result brings no goods, and only the chain can say what became of the money.
+pub fn leaves_money_unknown(result: &CallToolResult) -> bool {
+    let field = |name| result.structured_content.as_ref().and_then(|fields| fields.get(name));
+    field("moneyMoved") == Some(&json!("unknown"))
+        || (field("unsettled").is_some() && field("next").is_some())
 }
 
 pub struct Shown<'a> {
@@ -68,9 +87,9 @@ pub struct Shown<'a> {
 pub fn answer(answer: &Answer, shown: Shown, files: &Files) -> CallToolResult {
     let mut content = answer.content(shown.offset, files);
     let image = content.image.take();
-    let standing = shown.payment.zip(answer.report.as_ref());
-    let standing =
-        standing.map_or(json!({ "paid": false }), |(payment, report)| standing_of(payment, report));
+    let standing = shown.payment.zip(answer.delivery.as_ref());
+    let standing = standing
+        .map_or(json!({ "paid": false }), |(payment, delivery)| standing_of(payment, delivery));
     let notes = json!({ "replayed": shown.replayed.then_some(true), "sellerText": SELLER_TEXT });
     let mut result = success(merged([json!(answer.head), standing, notes, json!(content)]));
     result.content.extend(image);
@@ -78,9 +97,9 @@ pub fn answer(answer: &Answer, shown: Shown, files: &Files) -> CallToolResult {
 }
 
 /// Signed, reported paid and final on chain are different facts, and the chain has the last word.
-fn standing_of(payment: &PaymentView, report: &SellerReport) -> Value {
+fn standing_of(payment: &PaymentView, Delivery { is_final, report }: &Delivery) -> Value {
     let is_reported = report.success && report.transaction.is_some();
-    let has_goods = report.success || report.status < 400;
+
     let (paid, unsettled) = match payment.state {
         PaymentState::Settled => (true, None),
         PaymentState::Released => (false, Some("The signature expired unused. No money moved.")),
@@ -93,14 +112,15 @@ fn standing_of(payment: &PaymentView, report: &SellerReport) -> Value {
             ),
         ),
     };
-    let next = match (has_goods, paid) {
+    let next = match (is_final, paid) {
         (true, _) => None,
         (false, false) => Some(
             "The same call again sends the same signature, and cannot pay twice. A changed call or a \
              new request_id is a second purchase.",
         ),
         (false, true) => Some(
-            "The seller was paid and did not deliver. Tell the user. A new request_id would pay again.",
+            "The seller was paid and has not delivered in full. The same call asks it again, for free. \
+             A new request_id pays again, so ask the user first.",
         ),
     };
     let reported = report.transaction.as_ref().filter(|_| paid);
@@ -166,7 +186,8 @@ fn next_step(rule: Rule) -> &'static str {
             "Tell the user, who can give this agent a token with `purser agent add NAME`."
         }
         WalletUnavailable => {
-            "Tell the user. Once the sidecar is back, the same call is safe to repeat."
+            "This call paid nothing, though an earlier try may have. Tell the user. Once the sidecar is \
+             back, the same call is safe to repeat."
         }
     }
 }

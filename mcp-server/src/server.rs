@@ -52,11 +52,12 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let caller = self.0.callers.of(&request.id);
         let arguments = Value::Object(call.arguments.unwrap_or_default());
+        let unseen = |why| Ok(results::failure_to_look_up(&why));
         let result = match call.name.as_ref() {
             "x402_fetch" => self.fetch(arguments, caller).await,
             "wallet_status" => self.0.session.sidecar.status().await.map(results::success),
-            "payment_status" => self.payment_status(arguments, caller).await,
-            "read_result" => self.read_result(arguments).await,
+            "payment_status" => self.payment_status(arguments, caller).await.or_else(unseen),
+            "read_result" => self.read_result(arguments).await.or_else(unseen),
             other => {
                 return Err(ErrorData::invalid_params(
                     format!("there is no tool {}", quoted(other)),
@@ -106,6 +107,7 @@ impl Server {
         let wait = Duration::from_secs(wait_seconds.unwrap_or_default().into());
         let wait = wait.min(LONGEST_WAIT).min(self.0.call_limit);
         let deadline = Instant::now() + wait;
+        // Asks the chain first, so that a dead signature is not sent again.
         let mut payment = sidecar.payment(id).await?;
         let purchase = Purchase {
             subject: Subject::Payment(id),
@@ -113,17 +115,21 @@ impl Server {
             max_price: None,
             approval_wait: wait,
         };
-        if let Some(result) = purchase.run(&self.0, caller.clone()).await {
-            return Ok(result);
+        let result = purchase.run(&self.0, caller.clone()).await;
+        if let Some(result) =
+            result.as_ref().filter(|result| !results::leaves_money_unknown(result))
+        {
+            return Ok(result.clone());
         }
         while payment.payment.state.is_open() {
             payment = sidecar.payment(id).await?;
-            if !payment.payment.state.is_open() || deadline <= Instant::now() || caller.has_left() {
+            if !payment.payment.state.is_live() || deadline <= Instant::now() || caller.has_left() {
                 break;
             }
             sleep(CHAIN_POLL).await;
         }
-        Ok(results::success(json!({ "payment": payment })))
+        let still_true = result.filter(|_| payment.payment.state.is_open());
+        Ok(still_true.unwrap_or_else(|| results::success(json!({ "payment": payment }))))
     }
 
     async fn read_result(&self, arguments: Value) -> Result<CallToolResult, Refusal> {

@@ -145,4 +145,14 @@ export class Agent {
     process.kill(transport.pid, "SIGKILL");
     await closed;
   }
+
+  /** Closes the server's standard input, as a harness that exits or dies does. */
+  hangUp() {
+    this.#session.transport._process.stdin.end();
+  }
+
+  /** Asks the server to stop. */
+  terminate() {
+    process.kill(this.#session.transport.pid, "SIGTERM");
+  }
 }

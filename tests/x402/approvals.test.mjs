@@ -223,3 +223,14 @@ test("the agent's and the seller's text cannot steer the approver's terminal", a
     assert.ok(shown.includes(id), shown);
   }
 });
+
+test("a freeze pauses an approval, and payment_status then finishes it", async (t) => {
+  const { wallet } = await bench.openWallet(t, { rules: { approvalAbove: 1n } });
+  const agent = await wallet.connect(IMPATIENT);
+  const { id } = (await agent.fetch(bench.seller.sell().url)).payment;
+  await wallet.operator("approve", id);
+  await wallet.cli("freeze");
+  assertRefused(await agent.call("payment_status", { id }), "frozen");
+  await wallet.operator("unfreeze");
+  assertBought(await (await wallet.connect()).call("payment_status", { id }));
+});

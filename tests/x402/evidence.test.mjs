@@ -7,7 +7,7 @@ import { eachCase } from "../support/cases.mjs";
 import { assertBought, assertHas, assertRefused, assertUnsettled } from "../support/expect.mjs";
 import { PRICE } from "../support/listing.mjs";
 import { RPC_ERROR } from "../support/rpc-proxy.mjs";
-import { GOODS, SERVER_ERROR } from "../support/scripted-seller.mjs";
+import { GOODS, redirectReply, SERVER_ERROR } from "../support/scripted-seller.mjs";
 import { until } from "../support/wait.mjs";
 
 /** A wallet whose whole budget is one signature, which the seller holds and has not cashed. */
@@ -153,4 +153,33 @@ test("promise 5: an agent cannot cancel a signed payment, and the operator can w
   await wallet.operator("write-off", id);
   assert.equal(await agent.spent(), 0n);
   assert.ok((await wallet.audit()).some(({ event, payment }) => event === "written_off" && payment === id));
+});
+
+test("promise 5: a provider with no state as old as finality is asked about a later block", async (t) => {
+  const { chain, agent, rpc, id, expiry, assertStillHeld } = await uncashedPayment(t);
+  const pruned = { error: { code: -32000, message: "missing trie node" } };
+  rpc.intercept = ({ method, params }) => (method === "eth_call" && /^0x/.test(params[1]) ? pruned : undefined);
+  await chain.finalizeAt(expiry);
+  await rpc.polled();
+  await assertStillHeld();
+
+  const { result: head } = JSON.parse((await rpc.answer({ id: 1, method: "eth_blockNumber", jsonrpc: "2.0" })).body);
+  rpc.intercept = ({ method, params }) => (method === "eth_call" && params[1] !== head ? pruned : undefined);
+  await agent.paymentReaches(id, "released");
+});
+
+test("payment_status waits for the chain when the seller leaves the outcome unknown", async (t) => {
+  const { chain, agent, item, id, expiry } = await uncashedPayment(t);
+  const waiting = agent.call("payment_status", { id, wait_seconds: 40 });
+  await until("the payment to be sent again", () => item.paidRequests.length === 2);
+  await chain.finalizeAt(expiry);
+  assertHas((await waiting).payment, { state: "released" });
+});
+
+test("promise 2: a redirect that bought nothing may be tried again", async (t) => {
+  const { chain, agent, item, id, expiry } = await uncashedPayment(t, () => redirectReply(307, "/nowhere"));
+  await chain.finalizeAt(expiry);
+  await agent.paymentReaches(id, "released");
+  item.script.paid = undefined;
+  assertBought(await agent.fetch(item.url, { request_id: "the one" }), { replayed: undefined });
 });

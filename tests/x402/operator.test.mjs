@@ -157,3 +157,10 @@ test("the operator gives an agent a token, and takes it away", async (t) => {
   assertHas(await request(`${wallet.url}/v1/status`, { token }), { status: 401 });
   assertBought(await agent.fetch(item.url));
 });
+
+test("promise 7: a listener in the sidecar's place cannot pass for a proven freeze", async (t) => {
+  const { wallet } = await bench.openWallet(t);
+  wallet.write("sidecar.json", { url: await serve(t, () => ({ body: "null" })), pid: 1 });
+  assertHas(await wallet.cliJson("freeze"), { proven: false });
+  assertHas(await wallet.attempt(["freeze"], { password: PASSWORD }), { code: 1, stderr: /stop the sidecar/ });
+});

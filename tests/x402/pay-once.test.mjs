@@ -1,6 +1,7 @@
 // Pay once: which calls are the same purchase, and what a killed process leaves behind.
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { IMPATIENT } from "../support/agent.mjs";
 import { startBench } from "../support/bench.mjs";
 import { eachCase } from "../support/cases.mjs";
 import { assertBought, assertCharged, assertHas, assertNothingSigned, assertRefused } from "../support/expect.mjs";
@@ -181,4 +182,49 @@ test("promise 2: SIGKILL of both processes between signing and the answer moves 
     gate.open();
     await assertMovedOnce();
   });
+});
+
+test("promise 2: a client that goes away in mid-purchase leaves its answer for the next", async (t) => {
+  const ways = { "it closes the pipe": (leaver) => leaver.hangUp(), "it sends SIGTERM": (leaver) => leaver.terminate() };
+  await eachCase(t, ways, async (leave) => {
+    const [gate, leaver] = [new Gate(), await wallet.connect()];
+    const item = seller.sell({ paid: (sale) => gate.pass().then(() => sale.deliver()) });
+    const first = leaver.fetch(item.url);
+    await gate.reached();
+    leave(leaver);
+    assertHas(await first, { pending: true });
+
+    const retry = agent.fetch(item.url);
+    gate.open();
+    assertBought(await retry, { replayed: true });
+    assert.equal(item.paidRequests.length, 1);
+    await assertCharged(token, item);
+  });
+});
+
+test("promise 2: payment_status and the repeated call, side by side, are one purchase", async () => {
+  const [gate, impatient] = [new Gate(), await wallet.connect(IMPATIENT)];
+  const item = seller.sell({ paid: (sale) => gate.pass().then(() => sale.deliver()) });
+  const { payment } = await impatient.fetch(item.url);
+  await gate.reached();
+
+  const status = agent.call("payment_status", { id: payment.id });
+  // Each of these waits its full second, by when the status call is surely waiting too.
+  for (const _ of [1, 2]) assertHas((await impatient.fetch(item.url)).payment, { id: payment.id });
+  gate.open();
+  assertBought(await status);
+  await assertCharged(token, item);
+});
+
+test("promise 4: with the sidecar down, what became of a named payment is unknown", async () => {
+  const item = seller.sell();
+  const { payment } = await agent.fetch(item.url, { request_id: "paid before" });
+  await wallet.kill();
+  const results = [
+    await agent.fetch(item.url, { request_id: "paid before" }),
+    await agent.call("payment_status", { id: payment.id }),
+    await agent.call("read_result", { id: payment.id }),
+  ];
+  await wallet.start();
+  for (const result of results) assertRefused(result, "wallet_unavailable", { moneyMoved: "unknown" });
 });

@@ -54,7 +54,7 @@ test("promise 3: text beyond 20000 characters is kept, and read in pages", async
 test("promise 3: an answer that was deleted is reported gone, and not bought again", async () => {
   const item = seller.sell();
   const { payment } = await agent.fetch(item.url, { request_id: "deleted" });
-  for (const name of readdirSync(wallet.path("kept"))) rmSync(wallet.path(`kept/${name}`), { recursive: true });
+  for (const name of readdirSync(wallet.path("kept"))) rmSync(wallet.path(`kept/${name}`), { recursive: true, force: true });
 
   assertHas(await agent.call("read_result", { id: payment.id }), { denied: true, rule: "answer_gone" });
   await agent.fetch(item.url, { request_id: "deleted" });

@@ -2,6 +2,7 @@ mod approvals;
 mod audit;
 mod describe;
 mod key;
+mod repair;
 mod row;
 mod serve;
 mod settings;
@@ -39,7 +40,7 @@ pub async fn run(Args { common, command }: Args) -> Result<()> {
         Command::Agent(AgentCommand::Add { name }) => settings::add_token(common, Some(name)).await,
         Command::Agent(AgentCommand::Viewer) => settings::add_token(common, None).await,
         Command::Agent(AgentCommand::Revoke { name }) => settings::revoke(common, name).await,
-        Command::Repair { policy } => settings::repair(common, policy).await,
+        Command::Repair { policy } => repair::repair(common, policy).await,
         Command::Audit { command: None } => audit::newest(common).await,
         Command::Audit { command: Some(AuditCommand::Verify) } => audit::verify(common).await,
         Command::Audit { command: Some(AuditCommand::Export { format }) } => {

@@ -54,5 +54,7 @@ pub async fn mcp(common: &Common, agent: Option<AgentId>) -> Result<()> {
             seconds.context("PURSER_CALL_SECONDS must be from 1 to 3600")?,
         ),
     };
-    purser_mcp_server::serve(options).await.map_err(|error| anyhow!(error))
+    purser_mcp_server::serve(options, platform::stop_signal()?)
+        .await
+        .map_err(|error| anyhow!(error))
 }

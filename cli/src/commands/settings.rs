@@ -31,7 +31,7 @@ pub fn check_policy(common: &Common, file: Option<PathBuf>) -> Result<()> {
     common.report(&json!({ "ok": true, "summary": summary, "warnings": policy.warnings }), &summary)
 }
 
-fn drafts(home: &Home, policy: Option<PathBuf>) -> Result<Documents> {
+pub fn drafts(home: &Home, policy: Option<PathBuf>) -> Result<Documents> {
     let policy = read_text(&policy.unwrap_or_else(|| home.policy()))?.to_string();
     Ok(Documents { policy, config: read_optional(&home.config())?.unwrap_or_default() })
 }
@@ -68,7 +68,7 @@ pub async fn add_token(common: &Common, agent: Option<AgentId>) -> Result<()> {
     report_change(common, added, &format!("The token is in {}", path.display()))
 }
 
-async fn issue_token(
+pub async fn issue_token(
     operator: &Operator,
     home: &Home,
     agent: Option<AgentId>,
@@ -112,34 +112,4 @@ fn report_change(common: &Common, outcome: Value, line: &str) -> Result<()> {
         gaps.without_token.iter().map(no_token).chain(gaps.without_limits.iter().map(no_limits)),
     );
     common.report(&outcome, lines)
-}
-
-pub async fn repair(common: &Common, policy: Option<PathBuf>) -> Result<()> {
-    let home = common.home()?;
-    let documents = policy.map(|policy| drafts(&home, Some(policy))).transpose()?;
-    let (operator, needs_tokens) = (common.operator().await?, documents.is_some());
-    common.confirm(
-        "If the ledger is damaged, nothing can be paid for 24 hours after its repair. Go on?",
-    )?;
-    let outcome: Value = operator.order(Command::Repair { documents }).await?;
-    let text = |key| outcome.get(key).and_then(Value::as_str);
-    let Some((damage, archive)) = text("damage").zip(text("archive")) else {
-        return common.report(&outcome, ["The ledger is sound, so nothing was changed."]);
-    };
-    let policy = read_policy(&operator.order(Command::ShowDocuments).await?)?;
-    if needs_tokens {
-        for holder in policy.agents.keys().cloned().map(Some).chain([None]) {
-            issue_token(&operator, &home, holder).await?;
-        }
-    }
-    let lines = vec![
-        format!("The damage: {damage}."),
-        format!("The damaged files are in {archive}."),
-        "Every budget counts as spent for 24 hours. After that, check that you meant these limits:"
-            .to_owned(),
-    ];
-    common.report(
-        &outcome,
-        [lines, describe::policy(&policy), describe::config(&policy.catalog)].concat(),
-    )
 }

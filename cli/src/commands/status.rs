@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use purser_api::{Client, Command};
-use purser_core::Rule;
+use purser_core::{Refusal, Rule};
 use serde_json::{Value, json};
 
 use crate::args::Common;
@@ -39,8 +39,27 @@ pub async fn status(common: &Common) -> Result<()> {
     common.report(&status, lines)
 }
 
-/// Any agent's token will do. The password is the way when none works, or no sidecar runs.
+/// With the password the answer is proven. Without it any agent's token will do, and the answer is
+/// only as good as `sidecar.json`.
 pub async fn freeze(common: &Common) -> Result<()> {
+    let mut lines = vec![
+        "Frozen: nothing more is signed until `purser unfreeze`. Signatures already sent stay valid.",
+    ];
+    let by_token = match common.is_interactive() {
+        true => freeze_by_token(common).await?,
+        false => Err(Rule::Unauthorized.because("the password is given, and is used")),
+    };
+    match &by_token {
+        Ok(()) => lines.push("Without the password this answer is not proven. If you suspect an agent, stop the sidecar too."),
+        Err(why) if common.may_try_password(why) => {
+            common.operator().await?.order::<Value>(Command::Freeze).await?;
+        }
+        Err(why) => return Err(why.clone().into()),
+    }
+    common.report(&json!({ "ok": true, "proven": by_token.is_err() }), lines)
+}
+
+async fn freeze_by_token(common: &Common) -> Result<Result<(), Refusal>> {
     let tokens = std::fs::read_dir(common.home()?.agent_tokens()).into_iter().flatten().flatten();
     let mut outcome = Err(Rule::Unauthorized.because("there is no agent's token to freeze with"));
     for token in tokens.map(|entry| Some(entry.path())).chain([None]) {
@@ -51,14 +70,7 @@ pub async fn freeze(common: &Common) -> Result<()> {
             outcome = Client::new(locator).freeze().await;
         }
     }
-    match outcome {
-        Err(why) if common.may_try_password(&why) => {
-            common.operator().await?.order::<Value>(Command::Freeze).await?;
-        }
-        outcome => outcome?,
-    }
-    let line = "Frozen: nothing more is signed until `purser unfreeze`. Signatures already sent stay valid.";
-    common.report(&json!({ "ok": true }), [line])
+    Ok(outcome)
 }
 
 pub async fn unfreeze(common: &Common) -> Result<()> {

@@ -46,7 +46,8 @@ struct Run {
     number: u64,
     /// Set once the sidecar may have a claim in this call's name.
     claim: Mutex<Option<CallId>>,
-    payment: Mutex<Option<PaymentView>>,
+    /// What the sidecar last said of it, once it has said anything: that may be that there is none.
+    payment: Mutex<Option<Option<PaymentView>>>,
 }
 
 struct Outcome {
@@ -91,7 +92,7 @@ impl Purchase {
                 tokio::time::timeout(Duration::from_secs(2), context.session.sidecar.end(&left))
                     .await;
         }
-        Some(match payment {
+        Some(match payment.flatten() {
             Some(payment) if payment.state == PaymentState::AwaitingApproval => {
                 results::awaiting_approval(&payment, None)
             }
@@ -99,7 +100,12 @@ impl Purchase {
             None => {
                 let detail =
                     format!("no answer came within {} seconds", context.call_limit.as_secs());
-                results::failure(&Rule::SellerUnreachable.because(detail), None)
+                let rule = if run.payment.lock().is_some() {
+                    Rule::SellerUnreachable
+                } else {
+                    Rule::WalletUnavailable
+                };
+                run.failure(&rule.because(detail))
             }
         })
     }
@@ -130,7 +136,7 @@ impl Run {
                 {
                     conflicts += 1;
                 }
-                Err(why) => return results::failure(&why, self.payment.lock().as_ref()).into(),
+                Err(why) => return self.failure(&why).into(),
             }
         }
     }
@@ -143,6 +149,17 @@ impl Run {
             session.forget(call.session).await;
         }
         outcome
+    }
+
+    fn failure(&self, why: &Refusal) -> CallToolResult {
+        let is_named = matches!(
+            self.purchase.subject,
+            Subject::Payment(_) | Subject::Request { request_id: Some(_), .. }
+        );
+        match &*self.payment.lock() {
+            None if is_named => results::failure_to_look_up(why),
+            known => results::failure(why, known.as_ref().and_then(Option::as_ref)),
+        }
     }
 
     fn show(

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use purser_api::PaymentView;
+use purser_api::{Delivery, PaymentView};
 use purser_core::{Payable, Refusal, Rule};
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +13,7 @@ use crate::x402::{self, Challenge};
 
 /// A seller may still be waiting for its block when the signature's own time is up.
 const SETTLING: Duration = Duration::from_secs(90);
+const FETCH_IT: &str = "fetch that URL with max_price \"0\"";
 
 /// All that another process needs to carry on. The sidecar keeps it, so it is a stored format.
 #[derive(Serialize, Deserialize)]
@@ -40,7 +41,7 @@ impl Run {
         if let Some(challenge) = Challenge::read(&response) {
             return Ok(Ok(Notes { order, redirected, challenge }));
         }
-        Ok(Err(Answer::new(response, None, redirected.as_ref())))
+        Ok(Err(Answer::new(response, redirected.as_ref())))
     }
 
     /// Sends the signature to the URL that asked for it, and to no other. Whatever comes back,
@@ -49,7 +50,7 @@ impl Run {
         &self,
         reach: &Reach,
         notes: &Notes,
-        mut payment: PaymentView,
+        payment: PaymentView,
         offer: usize,
         payload: &Payable,
     ) -> Result<Outcome, Refusal> {
@@ -63,26 +64,33 @@ impl Run {
             response => response?,
         };
         let report = x402::report(&response);
-        let is_final = (response.status < 400 || report.success) && response.end != End::BrokeOff;
         let onward = response
             .redirect()
             .map(|to| (to.clone(), request.redirected(response.status, to.clone())));
-        let mut answer = Answer::new(response, Some(report), notes.redirected.as_ref());
-        let keep = async |answer: &Answer| {
-            Ok(self.context.session.deliver(payment.id, answer.for_keeping(is_final)?).await)
-        };
+        // A redirect with no receipt has bought nothing until it has led somewhere.
+        let has_goods = response.status < 400 && onward.is_none();
+        let is_final = (has_goods || report.success) && response.end != End::BrokeOff;
+        let mut answer = Answer::new(response, notes.redirected.as_ref());
+        answer.delivery = Some(Delivery { is_final, report: report.clone() });
+        let session = &self.context.session;
         if let Some((to, next)) = onward {
             // Kept before it is followed, so that a crash loses neither receipt nor address.
-            keep(&answer).await?;
+            answer.head.redirect = Some(Redirect::not_followed(to.clone(), FETCH_IT));
+            session.deliver(payment.id, answer.for_keeping()?).await;
             match self.collect(reach, next, patience).await {
-                Ok(goods) => answer = goods.paid_by(answer.report),
-                Err(note) => answer.head.redirect = Some(Redirect::not_followed(to, &note)),
+                Ok(goods) => {
+                    answer = goods;
+                    answer.delivery = Some(Delivery { is_final: true, report });
+                }
+                Err(why) => answer.head.redirect = Some(Redirect::not_followed(to, &why.detail)),
             }
         }
-        let kept: Option<PaymentView> = keep(&answer).await?;
-        let completes = Some(payment.id).filter(|_| is_final && kept.is_some());
-        payment = kept.unwrap_or(payment);
-        Ok(Outcome { result: Some(self.show(&answer, Some(&payment), false)), completes })
+        let kept = session.deliver(payment.id, answer.for_keeping()?).await;
+        let is_done =
+            kept.is_some() && answer.delivery.as_ref().is_some_and(|delivery| delivery.is_final);
+        let payment = kept.unwrap_or(payment);
+        let result = Some(self.show(&answer, Some(&payment), false));
+        Ok(Outcome { result, completes: is_done.then_some(payment.id) })
     }
 
     /// Follows a paid redirect, without the payment.
@@ -91,16 +99,14 @@ impl Run {
         reach: &Reach,
         next: Result<Request, Refusal>,
         patience: Duration,
-    ) -> Result<Answer, String> {
-        let followed = async { self.context.web.follow(reach, next?, patience).await };
-        let (last, response) = followed.await.map_err(|why| why.detail)?;
+    ) -> Result<Answer, Refusal> {
+        let (last, response) = self.context.web.follow(reach, next?, patience).await?;
         if response.status >= 400 || response.end == End::BrokeOff {
-            let status = response.status;
-            return Err(format!(
-                "it gave no whole answer (status {status}); fetch it with max_price \"0\""
-            ));
+            let detail =
+                format!("it gave no whole answer (status {}); {FETCH_IT}", response.status);
+            return Err(Rule::NoAnswer.because(detail));
         }
-        Ok(Answer::new(response, None, Some(&last)))
+        Ok(Answer::new(response, Some(&last)))
     }
 }
 

@@ -19,7 +19,7 @@ impl Run {
         let (mut reach, mut step) = self.begin(call, Duration::ZERO).await?;
         let (mut notes, mut has_waited) = (None, false);
         loop {
-            *self.payment.lock() = step.payment().cloned();
+            *self.payment.lock() = Some(step.payment().cloned());
             if self.caller.has_left() {
                 return Ok(Outcome { result: None, completes: None });
             }

@@ -26,6 +26,17 @@ struct Call {
     is_working: bool,
 }
 
+/// How a call came to a payment.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Interest {
+    /// It made it, names it, or has been waiting for it.
+    Own,
+    /// It is an identical call, which takes over only one that nobody attends.
+    Identical,
+    /// It asks after the payment by id, so a repeat of the purchase beside it is no new purchase.
+    LookingOn,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Claim {
     /// This call may work on the payment.
@@ -58,7 +69,7 @@ impl Calls {
         agent: &AgentId,
         call: CallId,
         payment: PaymentId,
-        only_if_unattended: bool,
+        interest: Interest,
     ) -> Result<Claim, Refusal> {
         let mut sessions = self.0.lock();
         let (mut is_attended, mut is_busy) = (false, false);
@@ -70,16 +81,24 @@ impl Calls {
                 }
             }
         }
-        if is_attended && only_if_unattended {
+        if is_attended && interest == Interest::Identical {
             return Ok(Claim::Attended);
         }
         let calls = &mut own(&mut sessions, agent, call)?.calls;
         if calls.len() >= MOST_CALLS_PER_SESSION {
             return Err(Rule::Rate.because("too many calls are in flight at once"));
         }
-        let is_attended = calls.get(&call.number).is_none_or(|own| own.is_attended);
+        let is_attended = interest != Interest::LookingOn
+            && calls.get(&call.number).is_none_or(|own| own.is_attended);
         calls.insert(call.number, Call { payment, is_attended, is_working: !is_busy });
         Ok(if is_busy { Claim::Busy } else { Claim::Granted })
+    }
+
+    /// The payment that the call is waiting for.
+    pub fn waited_for(&self, call: CallId) -> Option<PaymentId> {
+        let sessions = self.0.lock();
+        let call = sessions.get(&call.session)?.calls.get(&call.number)?;
+        (!call.is_working).then_some(call.payment)
     }
 
     /// The call keeps its payment, but is not talking to the seller.

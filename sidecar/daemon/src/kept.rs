@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 use purser_core::{Digest, PaymentId, Refusal, Rule};
 use tokio::sync::Notify;
 
-const KEPT_FOR: Duration = Duration::from_secs(7 * 86_400);
+pub const KEPT_FOR: Duration = Duration::from_secs(7 * 86_400);
 const MOST_BYTES: u64 = 1 << 30;
 /// What a small file takes on disk.
 const BLOCK: u64 = 4096;

@@ -1,6 +1,7 @@
 //! The sidecar: the one process that holds the key, the guard and the ledger. `path` is the way
 //! from a request to a signature, and the place to start reading.
 
+mod answers;
 mod calls;
 mod commands;
 mod config;

@@ -8,6 +8,7 @@ use purser_core::{
 use purser_guard::Verdict;
 use purser_ledger::{Application, Payment, Purchase};
 
+use crate::calls::Interest;
 use crate::in_force::InForce;
 use crate::path::Outcome;
 use crate::view;
@@ -52,7 +53,7 @@ impl Wallet {
             approved = Some(earlier).filter(|earlier| earlier.state == PaymentState::Approved);
         }
         // Claimed before it exists, so that no identical call can take it for abandoned.
-        self.calls.claim(agent, pay.call, id, false)?;
+        self.calls.claim(agent, pay.call, id, Interest::Own)?;
         let in_force = self.in_force();
         if !in_force.settings.agent_tokens.contains_key(agent) {
             return Err(Rule::Unauthorized.because("this agent's token has been revoked"));
@@ -113,8 +114,10 @@ impl Wallet {
         if approved.is_some() && (is_about_the_offer(why.rule) || why.rule == Rule::MaxPrice) {
             return Err(why);
         }
-        self.kept.remove(application.id, application.purchase.context);
-        self.ledger.refuse(application, terms, why).await.map(Outcome::Stopped)
+        let (id, notes) = (application.id, application.purchase.context);
+        let refused = self.ledger.refuse(application, terms, why).await?;
+        self.kept.remove(id, notes);
+        Ok(Outcome::Stopped(refused))
     }
 
     /// Reads each offer with no chain call, so that a seller cannot make us contact a network that

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use axum::body::Bytes;
-use purser_api::{Begin, Begun, Delivery, EndCall, PaymentView, Step, Subject, frame, unframe};
-use purser_core::{AgentId, PaymentId, PaymentState, Refusal, Rule};
-use purser_ledger::{Answer, Payment};
+use purser_api::{Begin, Begun, EndCall, Step, Subject};
+use purser_core::{AgentId, PaymentState, Refusal, Rule};
+use purser_ledger::Payment;
 use tokio::time::{Instant, timeout_at};
 
-use crate::calls::Claim;
+use crate::calls::{Claim, Interest};
+use crate::kept::KEPT_FOR;
 use crate::offers::check_max_price;
 use crate::view;
 use crate::wallet::Wallet;
@@ -37,26 +37,16 @@ impl Wallet {
     }
 
     async fn next_step(&self, agent: &AgentId, begin: &Begin) -> Result<Step, Refusal> {
-        let (mut earlier, is_named) = match &begin.subject {
-            Subject::Quote => (Vec::new(), false),
-            Subject::Payment(id) => {
-                (vec![self.ledger.payment(*id, Some(agent.clone())).await?], true)
-            }
-            Subject::Request { fingerprint, request_id } => {
-                let earlier = self.ledger.earlier(agent.clone(), request_id.clone(), *fingerprint);
-                (earlier.await?, request_id.is_some())
-            }
-        };
-        earlier.sort_by_key(|payment| payment.state == PaymentState::AwaitingApproval);
+        let (earlier, interest) = self.earlier(agent, begin).await?;
         for Payment { id, .. } in earlier {
             // Identical calls that are live side by side are separate purchases.
-            let claim = self.calls.claim(agent, begin.call, id, !is_named)?;
+            let claim = self.calls.claim(agent, begin.call, id, interest)?;
             if claim == Claim::Attended {
                 continue;
             }
             // Read again now that it is claimed: its last caller may have just finished.
             let payment = self.ledger.payment(id, Some(agent.clone())).await?;
-            if is_named || payment.awaits_its_caller() {
+            if interest != Interest::Identical || payment.awaits_its_caller() {
                 let step = self.step_for(begin, &payment, claim).await;
                 if !matches!(step, Ok(Step::AskSeller { .. } | Step::Send { .. })) {
                     self.calls.rest(begin.call);
@@ -66,6 +56,37 @@ impl Wallet {
             self.calls.end(agent, begin.call);
         }
         Ok(Step::AskSeller { payment: None, context: None })
+    }
+
+    /// The payments that this call may be a repeat of, best first.
+    async fn earlier(
+        &self,
+        agent: &AgentId,
+        begin: &Begin,
+    ) -> Result<(Vec<Payment>, Interest), Refusal> {
+        let by_id = async |id| {
+            self.ledger.payment(id, Some(agent.clone())).await.map(|payment| vec![payment])
+        };
+        let (fingerprint, request_id) = match &begin.subject {
+            Subject::Quote => return Ok((Vec::new(), Interest::Own)),
+            Subject::Payment(id) => return Ok((by_id(*id).await?, Interest::LookingOn)),
+            Subject::Request { fingerprint, request_id } => (*fingerprint, request_id),
+        };
+        // What it has waited for stays its own, even if another call has collected it meanwhile.
+        if let (None, Some(id)) = (request_id, self.calls.waited_for(begin.call)) {
+            return Ok((by_id(id).await?, Interest::Own));
+        }
+        let mut earlier =
+            self.ledger.earlier(agent.clone(), request_id.clone(), fingerprint).await?;
+        if request_id.is_some() {
+            return Ok((earlier, Interest::Own));
+        }
+        // One whose answer can no longer be stored must not block its URL for good.
+        earlier.retain(|payment| {
+            payment.state.is_open() || self.now() < payment.created_at + KEPT_FOR
+        });
+        earlier.sort_by_key(|payment| payment.state == PaymentState::AwaitingApproval);
+        Ok((earlier, Interest::Identical))
     }
 
     async fn step_for(
@@ -125,7 +146,10 @@ impl Wallet {
                 Ok(view::unsigned_step(in_force.catalog(), payment))
             }
             _ if claim == Claim::Busy => Ok(Step::Busy { payment: shown }),
-            _ => Ok(Step::AskSeller { payment: Some(payment.id), context: None }),
+            _ => {
+                let payment = Some(payment.id).filter(|_| !payment.has_asked);
+                Ok(Step::AskSeller { payment, context: None })
+            }
         }
     }
 
@@ -135,42 +159,15 @@ impl Wallet {
         }
         // Before the claim goes, or the next identical call would take this answer for its own.
         let handed_over = match end.handed_over {
-            Some(id) => self.ledger.hand_over(agent.clone(), id).await,
-            None => Ok(()),
+            Some(id) => self.ledger.hand_over(agent.clone(), id).await.map(Some),
+            None => Ok(None),
         };
         self.calls.end(agent, end.call);
         self.changed.notify_waiters();
-        handed_over
-    }
-
-    /// Keeps an answer, unread. The file is written first, so the ledger never names a missing one.
-    pub async fn deliver(
-        &self,
-        agent: &AgentId,
-        id: PaymentId,
-        framed: &Bytes,
-    ) -> Result<PaymentView, Refusal> {
-        let (Delivery { is_final, report }, answer) = unframe(framed)?;
-        // Nothing is stored for a payment that this agent did not make.
-        if !self.calls.is_working_on(agent, id) {
-            self.ledger.payment(id, Some(agent.clone())).await?;
+        // The notes hold the request's headers, which may be secrets, and are of no more use.
+        if let Some(payment) = handed_over?.filter(|payment| payment.final_answer().is_some()) {
+            self.kept.remove(payment.id, payment.purchase.context);
         }
-        let answer =
-            Answer { digest: self.kept.put(id, &answer)?, is_final, report: report.clipped() };
-        let (payment, unused) = self.ledger.answer(agent.clone(), id, answer).await?;
-        unused.into_iter().for_each(|unused| self.kept.remove(id, unused));
-        Ok(view::payment(self.in_force().catalog(), &payment))
-    }
-
-    pub async fn answer(&self, agent: &AgentId, id: PaymentId) -> Result<Bytes, Refusal> {
-        let payment = self.ledger.payment(id, Some(agent.clone())).await?;
-        let Some(Answer { digest, .. }) = payment.answer else {
-            let detail = format!("payment {id} is {} and has no answer", payment.state);
-            return Err(Rule::AnswerGone.because(detail));
-        };
-        let answer = self.kept.get(id, digest).ok_or_else(|| {
-            Rule::AnswerGone.because(format!("the answer to payment {id} is no longer stored"))
-        })?;
-        frame(&view::payment(self.in_force().catalog(), &payment), &answer)
+        Ok(())
     }
 }

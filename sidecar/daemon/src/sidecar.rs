@@ -109,9 +109,9 @@ impl Sidecar {
         if let Ok(wallet) = self.wallet() {
             return Ok(wallet.in_force().settings.clone());
         }
-        purser_ledger::sealed_settings(&self.site).map_err(|_| {
+        purser_ledger::settings_for_repair(&self.site).map_err(|_| {
             Rule::PolicyUnreadable.because(
-                "the sealed copy of the policy is damaged too. An agent may have edited policy.json \
+                "the sealed copy of the policy is damaged or old. An agent may have edited policy.json \
                  and config.toml, so read both, then run `purser repair --policy FILE`",
             )
         })

@@ -85,8 +85,20 @@ async fn prove(
     leg: &Authorization,
 ) -> Result<Option<Evidence>, RpcError> {
     let (block, transfer) = (finalized.number, &leg.transfer);
-    let state = authorizationStateCall { authorizer: transfer.from, nonce: transfer.nonce };
-    if !provider.call(leg.token, state, Some(block)).await? {
+    let state = || authorizationStateCall { authorizer: transfer.from, nonce: transfer.nonce };
+    let is_used = match provider.call(leg.token, state(), Some(block)).await {
+        // Many providers keep no state as old as finality. Once that has passed the expiry, no
+        // later block can use the authorization, so a later one answers just as well.
+        Err(error @ RpcError::Refused { .. }) if leg.expires_at() <= finalized.time => {
+            let later = provider.block("latest").await?.number;
+            if later <= block {
+                return Err(error);
+            }
+            provider.call(leg.token, state(), Some(later)).await?
+        }
+        is_used => is_used?,
+    };
+    if !is_used {
         return Ok((leg.expires_at() <= finalized.time).then_some(Evidence::Dead { block }));
     }
     // Used means paid or cancelled. Purser signs no cancellation, so without a log it is paid,

@@ -81,11 +81,12 @@ impl Ledger {
     }
 
     /// The caller has the outcome. Until there is one, the payment stays open to a retry.
-    pub async fn hand_over(&self, agent: AgentId, id: PaymentId) -> Result<(), Refusal> {
+    pub async fn hand_over(&self, agent: AgentId, id: PaymentId) -> Result<Payment, Refusal> {
         let work = move |books: &mut Books| {
             let mut payment = books.get(id, Some(&agent))?;
             payment.handed_over |= payment.final_answer().is_some() || payment.may_be_tried_again();
-            books.put(&payment)
+            books.put(&payment)?;
+            Ok(payment)
         };
         self.writer.run(Unsynced, work).await
     }

@@ -85,7 +85,7 @@ impl Books {
         why: Refusal,
     ) -> Result<Payment, LedgerError> {
         let expires_at = self.approval_deadline(rules, &payment);
-        payment.state = PaymentState::AwaitingApproval;
+        (payment.state, payment.has_asked) = (PaymentState::AwaitingApproval, true);
         (payment.why, payment.expires_at) = (Some(why.clone()), Some(expires_at));
         let story = (&payment).into();
         self.update(&mut payment, Event::ApprovalAsked { story, why, expires_at })?;

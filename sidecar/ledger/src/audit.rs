@@ -98,6 +98,9 @@ pub fn verify(
     store.settings(whole.tally.settings)?;
     store.payments(None, |row| {
         let payment = open_payment(seal, &whole.tally, row)?;
+        if !store.can_find(&payment)? {
+            return Err(damaged(format!("payment {} is filed under the wrong name", payment.id)));
+        }
         match versions.remove(&payment.id) {
             Some(version) if version != payment.version => {
                 Err(damaged(format!("payment {} was rolled back", payment.id)))

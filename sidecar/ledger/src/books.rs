@@ -103,13 +103,22 @@ impl Books {
             self.record(Event::Started)?;
         }
         let result = work(self)?;
+        // Only with a sync: a head ahead of the disk would make a power cut look like tampering.
+        let moves_head = synced && self.is_ahead_of_head();
+        if moves_head && self.last == before {
+            self.store.touch()?;
+        }
         self.store.commit()?;
-        // A head ahead of the disk would make a power cut look like tampering.
-        if synced && self.last != before {
+        if moves_head {
             self.write_head()?;
         }
         self.is_stale = false;
         Ok(result)
+    }
+
+    /// There are records that could still be cut off unnoticed.
+    pub fn is_ahead_of_head(&self) -> bool {
+        self.last != self.head
     }
 
     /// In place and in one write: the text never gets shorter, and fits in one sector.

@@ -32,7 +32,7 @@ pub use error::LedgerError;
 pub use operator::{Overview, Settings};
 pub use payment::{Answer, Leg, Payment, Purchase};
 pub use record::{Event, Record, Refund, Story, Subject};
-pub use repair::{is_sealed_by, repair, sealed_settings};
+pub use repair::{is_sealed_by, repair, sealed_settings, settings_for_repair};
 pub use reserve::{Application, Decision, Reserved, Rules};
 pub use sealed::write_atomically;
 pub use store::exists;

@@ -25,6 +25,8 @@ pub struct Payment {
     pub answer: Option<Answer>,
     /// The caller has the outcome, so an identical call is a new purchase.
     pub handed_over: bool,
+    /// The operator may have seen this id beside its terms, so it never stands for others.
+    pub has_asked: bool,
 }
 
 /// Who wants what, and why. Apart from `agent`, it is all the caller's word.
@@ -79,6 +81,7 @@ impl Payment {
             legs: Vec::new(),
             answer: None,
             handed_over: false,
+            has_asked: false,
         }
     }
 
@@ -100,6 +103,11 @@ impl Payment {
         !self.state.is_open()
             && self.state != PaymentState::Settled
             && self.final_answer().is_none()
+    }
+
+    /// It spent nothing, and its caller knows how it ended.
+    pub(crate) fn is_free_to_retry(&self) -> bool {
+        self.may_be_tried_again() && !self.awaits_its_caller()
     }
 
     /// It has an outcome, or will have one, that no caller has been given.

@@ -1,17 +1,44 @@
 //! The way out of damage: keep the evidence, and start again with nothing left to spend today.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use purser_core::{DAY, Seal};
 
 use crate::books::Books;
+use crate::error::damaged;
 use crate::operator::SETTINGS_COPY;
-use crate::store::{FILES, Store};
-use crate::{Event, LedgerError, Payment, Settings, Site, sealed};
+use crate::store::{FILES, Store, Which};
+use crate::{Event, LedgerError, Payment, Record, Settings, Site, sealed};
 
 /// The copy of the settings that is kept outside the ledger.
 pub fn sealed_settings(site: &Site) -> Result<Settings, LedgerError> {
     sealed::read(&*site.seal, "settings copy", &site.dir.join(SETTINGS_COPY))
+}
+
+/// The sealed copy, unless what is left of the ledger shows that it has since been replaced.
+pub fn settings_for_repair(site: &Site) -> Result<Settings, LedgerError> {
+    let settings = sealed_settings(site)?;
+    let (digest, mut was_in_force, mut is_in_force) = (settings.digest()?, false, false);
+    skim(&site.dir, |event| {
+        if let Event::Configured { settings, .. } = event {
+            is_in_force = settings == digest;
+            was_in_force |= is_in_force;
+        }
+    });
+    if was_in_force && !is_in_force {
+        return Err(damaged("the settings copy is an old one"));
+    }
+    Ok(settings)
+}
+
+/// Reads as much of a damaged ledger as can be read. Unverified, so it may only ever tighten.
+fn skim(dir: &Path, mut visit: impl FnMut(Event)) {
+    let _ = Store::snapshot(dir).and_then(|store| {
+        store.records_after(0, |body, _| {
+            serde_json::from_slice(body).into_iter().for_each(|record: Record| visit(record.event));
+            Ok(())
+        })
+    });
 }
 
 /// Whether the files in the site's folder belong to its key.
@@ -28,14 +55,24 @@ pub fn repair(site: &Site, settings: &Settings, damage: String) -> Result<PathBu
     for file in FILES.iter().filter(|file| site.dir.join(file).exists()) {
         std::fs::rename(site.dir.join(file), archive.join(file))?;
     }
+    let mut freeze = None;
+    skim(&archive, |event| match event {
+        Event::Frozen { .. } => freeze = Some(event),
+        Event::Unfrozen => freeze = None,
+        _ => {}
+    });
     Books::create(site, settings, |books| {
         books.record(Event::Repaired { damage, archive: name, spent_until: now + DAY })?;
-        let Ok(damaged) = Store::snapshot(&archive) else { return Ok(()) };
-        match damaged.payments(None, |row| carry_over(books, &*site.seal, row)) {
-            // The rows before an unreadable page are still worth having.
-            Err(LedgerError::Damaged(_)) => Ok(()),
-            result => result,
-        }
+        freeze.map_or(Ok(()), |freeze| books.record(freeze))?;
+        // A failure to read ends the salvage, and a failure to write ends the repair.
+        let mut written = Ok(());
+        let _ = Store::snapshot(&archive).and_then(|old| {
+            old.payments(None, |row| {
+                written = carry_over(books, &*site.seal, row);
+                written.clone()
+            })
+        });
+        written
     })?;
     Ok(archive)
 }
@@ -46,6 +83,11 @@ fn carry_over(books: &mut Books, seal: &dyn Seal, row: &[u8]) -> Result<(), Ledg
     let Ok(mut payment) = sealed::open::<Payment>(seal, "payment", row) else { return Ok(()) };
     if payment.legs.is_empty() || payment.state.is_held() || books.find(payment.id)?.is_some() {
         return Ok(());
+    }
+    if let Some(name) = &payment.purchase.request_id
+        && !books.payments(Which::Request(&payment.purchase.agent, name))?.is_empty()
+    {
+        payment.purchase.request_id = None;
     }
     if payment.state.is_live() {
         return books.update(&mut payment, Event::CarriedOver);

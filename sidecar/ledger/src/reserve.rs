@@ -165,23 +165,18 @@ impl Books {
     ) -> Result<(Payment, Option<Payment>), LedgerError> {
         self.expire_approvals()?;
         let mut payment = Payment::new(id, purchase, terms.clone(), self.now());
-        let Purchase { agent, request_id, fingerprint, .. } = &payment.purchase;
         let Some(earlier) = self.find(id)? else {
-            return match request_id {
-                Some(name) if !self.payments(Which::Request(agent, name))?.is_empty() => {
-                    Err(moved_on().into())
-                }
-                _ => Ok((payment, None)),
-            };
+            self.free_request_id(&payment.purchase)?;
+            return Ok((payment, None));
         };
+        let Purchase { agent, fingerprint, .. } = &payment.purchase;
         let is_same =
             earlier.purchase.agent == *agent && earlier.purchase.fingerprint == *fingerprint;
         let is_approved = earlier.state == PaymentState::Approved;
-        // A denial or an expiry is reported before the operator is asked again.
-        let is_spent = !earlier.may_be_tried_again() || earlier.awaits_its_caller();
-        if !is_same || (is_spent && !is_approved) {
+        if !(is_same && (is_approved || (earlier.is_free_to_retry() && !earlier.has_asked))) {
             return Err(moved_on().into());
         }
+        payment.has_asked = earlier.has_asked;
         payment.purchase.request_id.clone_from(&earlier.purchase.request_id);
         (payment.created_at, payment.legs) = (earlier.created_at, earlier.legs.clone());
         if is_approved {
@@ -189,6 +184,21 @@ impl Books {
             payment.purchase.reason.clone_from(&earlier.purchase.reason);
         }
         Ok((payment, is_approved.then_some(earlier)))
+    }
+
+    /// A payment that has been before the operator is tried again under a new id, which takes over
+    /// its request id. No other payment gives one up.
+    fn free_request_id(&mut self, purchase: &Purchase) -> Result<(), LedgerError> {
+        let Some(name) = &purchase.request_id else { return Ok(()) };
+        for mut holder in self.payments(Which::Request(&purchase.agent, name))? {
+            let is_same = holder.purchase.fingerprint == purchase.fingerprint;
+            if !(is_same && holder.has_asked && holder.is_free_to_retry()) {
+                return Err(moved_on().into());
+            }
+            holder.purchase.request_id = None;
+            self.put(&holder)?;
+        }
+        Ok(())
     }
 
     pub fn judge(

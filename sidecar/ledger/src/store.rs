@@ -148,18 +148,23 @@ impl Store {
     }
 
     pub fn put_payment(&self, payment: &Payment, sealed: &str) -> Result<(), LedgerError> {
-        let purchase = &payment.purchase;
+        let [id, agent, request_id, awaited] = columns(payment);
         self.execute(
             "INSERT INTO payments VALUES (?1, ?2, ?3, ?4, ?5)
-             ON CONFLICT (id) DO UPDATE SET awaited = ?4, sealed = ?5",
-            params![
-                payment.id.to_string(),
-                purchase.agent.as_str(),
-                purchase.request_id.as_ref().map(ToString::to_string),
-                payment.awaits_its_caller().then(|| purchase.fingerprint.to_string()),
-                sealed,
-            ],
+             ON CONFLICT (id) DO UPDATE SET request_id = ?3, awaited = ?4, sealed = ?5",
+            params![id, agent, request_id, awaited, sealed],
         )
+    }
+
+    /// Whether the unsealed columns still lead to the payment.
+    pub fn can_find(&self, payment: &Payment) -> Result<bool, LedgerError> {
+        let sql = "SELECT 1 FROM payments WHERE id = ? AND +agent = ? AND +request_id IS ? AND +awaited IS ?";
+        Ok(self.0.prepare_cached(sql)?.exists(columns(payment))?)
+    }
+
+    /// Writes a page, so that the commit has something to sync.
+    pub fn touch(&self) -> Result<(), LedgerError> {
+        Ok(self.0.pragma_update(None, "user_version", MIGRATIONS.len().cast_signed())?)
     }
 
     /// Calls `visit` with each sealed payment that `which` selects, or with all of them.
@@ -221,6 +226,16 @@ impl Which<'_> {
             Self::Newest(agent, _) => purchase.agent == *agent,
         }
     }
+}
+
+fn columns(payment: &Payment) -> [Option<String>; 4] {
+    let purchase = &payment.purchase;
+    [
+        Some(payment.id.to_string()),
+        Some(purchase.agent.to_string()),
+        purchase.request_id.as_ref().map(ToString::to_string),
+        payment.awaits_its_caller().then(|| purchase.fingerprint.to_string()),
+    ]
 }
 
 fn bytes<'a>(row: &'a rusqlite::Row, column: usize) -> Result<&'a [u8], LedgerError> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use purser_core::{
-    AgentId, Amount, Asset, DAY, Digest, Effect, HOUR, MINUTE, Moment, PaymentId, Timestamp,
+    AgentId, Amount, Asset, DAY, Digest, Effect, HOUR, MINUTE, Moment, PaymentId, Rule, Timestamp,
 };
 use purser_guard::Usage;
 use serde::{Deserialize, Serialize};
@@ -82,6 +82,11 @@ impl Tally {
             }
             Event::Reserved { story, moment, .. } => {
                 self.agents.entry(agent.clone()).or_default().charge(&story.terms.effects, *moment);
+            }
+            // Or an agent could ask the operator, withdraw and ask again without end.
+            Event::Denied { why } if why.rule == Rule::Cancelled => {
+                let now = Moment::between(Timestamp::default(), record.ts);
+                self.agents.entry(agent.clone()).or_default().charge(&[], now);
             }
             Event::Released { refund, .. } | Event::WrittenOff { refund } => {
                 self.agents.entry(agent.clone()).or_default().refund(refund);

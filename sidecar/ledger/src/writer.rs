@@ -2,6 +2,7 @@
 //! transaction, and so its sync.
 
 use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use purser_core::{Refusal, Rule};
@@ -11,6 +12,8 @@ use crate::books::Books;
 use crate::{Event, LedgerError};
 
 const MOST_JOBS_AT_ONCE: usize = 256;
+/// How long a record may stay unsynced, and so beyond the head.
+const SYNC_WITHIN: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Durability {
@@ -90,15 +93,26 @@ impl Writer {
 }
 
 fn serve(mut books: Books, queue: &mpsc::Receiver<Job>, last_failure: &Mutex<Option<LedgerError>>) {
-    while let Ok(first) = queue.recv() {
+    let mut sync_by: Option<Instant> = None;
+    loop {
+        let wait =
+            sync_by.map_or(Duration::MAX, |time| time.saturating_duration_since(Instant::now()));
+        let first = match queue.recv_timeout(wait) {
+            Err(mpsc::RecvTimeoutError::Disconnected) => return,
+            first => first.ok(),
+        };
         let batch: Vec<_> =
-            std::iter::once(first).chain(queue.try_iter()).take(MOST_JOBS_AT_ONCE).collect();
-        let synced = batch.iter().any(|(durability, _)| *durability == Durability::Synced);
+            first.into_iter().chain(queue.try_iter()).take(MOST_JOBS_AT_ONCE).collect();
+        let synced = sync_by.is_some_and(|time| time <= Instant::now())
+            || batch.iter().any(|(durability, _)| *durability == Durability::Synced);
         // Locked first, so that a caller whose reply is dropped finds the reason for it.
         let mut last_failure = last_failure.lock();
         let replies: Result<Vec<_>, _> = books
             .transact(synced, |books| batch.into_iter().map(|(_, work)| work(books)).collect());
         *last_failure = replies.as_ref().err().cloned();
+        sync_by = books
+            .is_ahead_of_head()
+            .then(|| sync_by.filter(|_| !synced).unwrap_or(Instant::now() + SYNC_WITHIN));
         replies.into_iter().flatten().for_each(|reply| reply());
     }
 }

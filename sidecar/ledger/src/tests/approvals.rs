@@ -30,7 +30,8 @@ async fn an_approval_is_for_one_signature() {
     let bench = Bench::new();
     let application = bench.approved(60).await;
     bench.prove_dead(&bench.apply(&application, 60).await.unwrap()).await.unwrap();
-    assert_eq!(bench.apply(&application, 60).await.unwrap().state, AwaitingApproval);
+    assert_eq!(bench.apply(&application, 60).await.unwrap_err().rule, Rule::Conflict);
+    assert_eq!(bench.pay(60).await.state, AwaitingApproval);
 }
 
 #[tokio::test]
@@ -71,4 +72,27 @@ async fn a_freeze_pauses_an_approval() {
     assert_eq!(bench.apply(&application, 60).await.unwrap_err().rule, Rule::Frozen);
     bench.ledger.unfreeze().await.unwrap();
     assert_eq!(bench.apply(&application, 60).await.unwrap().state, Reserved);
+}
+
+#[tokio::test]
+async fn an_id_that_the_operator_has_seen_never_gets_other_terms() {
+    let (bench, named) = (Bench::new(), application(Some("r")));
+    bench.apply(&named, 60).await.unwrap();
+    bench.ledger.cancel(named.purchase.agent.clone(), named.id).await.unwrap();
+    assert_eq!(bench.apply(&named, 99).await.unwrap_err().rule, Rule::Conflict);
+
+    let anew = bench.apply(&application(Some("r")), 99).await.unwrap();
+    let Purchase { agent, request_id, fingerprint, .. } = named.purchase;
+    assert_eq!(bench.ledger.earlier(agent, request_id, fingerprint).await.unwrap(), [anew]);
+    crate::verify(&bench.site, |_| Ok(())).unwrap();
+}
+
+#[tokio::test]
+async fn a_question_that_is_withdrawn_still_counts_for_the_hour() {
+    let bench = Bench::new();
+    let asked = bench.pay(60).await;
+    bench.ledger.cancel(asked.purchase.agent.clone(), asked.id).await.unwrap();
+    let overview = bench.ledger.overview(bench.rules.policy.clone()).await.unwrap();
+    assert_eq!(overview.usage[&asked.purchase.agent].payments_last_hour, 1);
+    assert_eq!(bench.spent().await, 0.into());
 }

@@ -51,7 +51,11 @@ async fn promise_6_an_edit_that_a_budget_rests_on_is_found_at_start() {
 
 #[tokio::test]
 async fn promise_6_any_other_edit_changes_no_budget_and_fails_verification() {
-    for edit in ["DELETE FROM audit WHERE seq = 5", "DELETE FROM payments WHERE rowid = 1"] {
+    for edit in [
+        "DELETE FROM audit WHERE seq = 5",
+        "DELETE FROM payments WHERE rowid = 1",
+        "UPDATE payments SET awaited = NULL",
+    ] {
         let mut bench = Bench::with_history().await;
         bench.database().execute_batch(edit).unwrap();
         bench.restart().await.unwrap();
@@ -111,4 +115,47 @@ async fn promise_6_a_repair_spends_the_day_and_keeps_request_ids() {
     bench.prove_dead(&paid).await.unwrap();
     assert_eq!(bench.spent().await, 1.into());
     crate::verify(&bench.site, |_| Ok(())).unwrap();
+}
+
+#[tokio::test]
+async fn promise_6_a_repair_keeps_a_freeze_and_every_signed_payment() {
+    let mut bench = Bench::new();
+    let first = bench.apply(&application(Some("r")), 10).await.unwrap();
+    bench.database().execute_batch("UPDATE payments SET request_id = NULL").unwrap();
+    let second = bench.apply(&application(Some("r")), 10).await.unwrap();
+    bench.ledger.freeze("a test".to_owned()).await.unwrap();
+    bench.ledger.close().await;
+    assert!(is_damaged(crate::verify(&bench.site, |_| Ok(()))));
+
+    crate::repair(&bench.site, &bench.settings, "a test".to_owned()).unwrap();
+    bench.restart().await.unwrap();
+    for payment in [first, second] {
+        assert_eq!(bench.ledger.payment(payment.id, None).await.unwrap().state, Reserved);
+    }
+    assert_eq!(bench.pay(1).await.why.unwrap().rule, Rule::Frozen);
+    crate::verify(&bench.site, |_| Ok(())).unwrap();
+}
+
+#[tokio::test]
+async fn promise_6_a_repair_does_not_start_from_settings_that_were_replaced() {
+    let bench = Bench::new();
+    let tighter = Settings { policy: POLICY.replace("100", "1"), ..bench.settings.clone() };
+    bench.ledger.configure("tighter".to_owned(), tighter.clone()).await.unwrap();
+    assert!(crate::settings_for_repair(&bench.site).unwrap() == tighter);
+    bench.settings.save_copy(&bench.site).unwrap();
+    assert!(is_damaged(crate::settings_for_repair(&bench.site)));
+}
+
+#[tokio::test]
+async fn promise_6_an_unsynced_record_comes_under_the_head_by_itself() {
+    let bench = Bench::new();
+    bench.ledger.note_failed_login("/".to_owned(), "a test".to_owned()).await.unwrap();
+    let written = crate::verify(&bench.site, |_| Ok(())).unwrap();
+    let is_covered = || crate::audit::read_head(&bench.site).is_ok_and(|head| head.seq == written);
+    let covered = async {
+        while !is_covered() {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), covered).await.unwrap();
 }

@@ -1,0 +1,42 @@
+//! Keep what was bought.
+
+use axum::body::Bytes;
+use purser_api::{Delivery, PaymentView, frame, unframe};
+use purser_core::{AgentId, PaymentId, Refusal, Rule};
+use purser_ledger::Answer;
+
+use crate::view;
+use crate::wallet::Wallet;
+
+impl Wallet {
+    /// Keeps an answer, unread. The file is written first, so the ledger never names a missing one.
+    pub async fn deliver(
+        &self,
+        agent: &AgentId,
+        id: PaymentId,
+        framed: &Bytes,
+    ) -> Result<PaymentView, Refusal> {
+        let (Delivery { is_final, report }, answer) = unframe(framed)?;
+        // Nothing is stored for a payment that this agent did not make.
+        if !self.calls.is_working_on(agent, id) {
+            self.ledger.payment(id, Some(agent.clone())).await?;
+        }
+        let answer =
+            Answer { digest: self.kept.put(id, &answer)?, is_final, report: report.clipped() };
+        let (payment, unused) = self.ledger.answer(agent.clone(), id, answer).await?;
+        unused.into_iter().for_each(|unused| self.kept.remove(id, unused));
+        Ok(view::payment(self.in_force().catalog(), &payment))
+    }
+
+    pub async fn answer(&self, agent: &AgentId, id: PaymentId) -> Result<Bytes, Refusal> {
+        let payment = self.ledger.payment(id, Some(agent.clone())).await?;
+        let Some(Answer { digest, .. }) = payment.answer else {
+            let detail = format!("payment {id} is {} and has no answer", payment.state);
+            return Err(Rule::AnswerGone.because(detail));
+        };
+        let answer = self.kept.get(id, digest).ok_or_else(|| {
+            Rule::AnswerGone.because(format!("the answer to payment {id} is no longer stored"))
+        })?;
+        frame(&view::payment(self.in_force().catalog(), &payment), &answer)
+    }
+}
