@@ -14,7 +14,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::args::{Args, Command};
+use crate::args::Args;
 
 fn main() -> ExitCode {
     let args = Args::parse();
@@ -32,11 +32,8 @@ fn main() -> ExitCode {
 }
 
 fn run(args: Args) -> anyhow::Result<()> {
-    let mut runtime = match args.command {
-        Some(Command::Sidecar { .. }) => tokio::runtime::Builder::new_multi_thread(),
-        _ => tokio::runtime::Builder::new_current_thread(),
-    };
-    let runtime = runtime.enable_all().build()?;
+    // The work is all waiting, and the ledger has a thread of its own. More threads only add wake-ups.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(commands::run(args));
     // A blocked read of standard input would otherwise hold up the exit.
     runtime.shutdown_background();

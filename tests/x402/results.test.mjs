@@ -9,6 +9,7 @@ import { startBench } from "../support/bench.mjs";
 import { eachCase } from "../support/cases.mjs";
 import { assertBought, assertCharged, assertHas } from "../support/expect.mjs";
 import { fileScope, tempDir } from "../support/scope.mjs";
+import { until } from "../support/wait.mjs";
 
 const bench = await startBench(fileScope);
 const { token, seller } = bench;
@@ -123,4 +124,11 @@ test("text is decoded as the seller says it is encoded", async (t) => {
     "a byte order mark": selling("application/ld+json", "\ufeffcafé"),
   };
   await eachCase(t, sellers, async (item) => assertHas(await agent.fetch(item.url), { paid: true, body: "café" }));
+});
+
+test("a request's headers are not kept once its answer has been handed over", async () => {
+  const secret = randomBytes(16).toString("hex");
+  assertBought(await agent.fetch(seller.sell().url, { headers: { authorization: `Bearer ${secret}` } }));
+  const holdsIt = (name) => wallet.read(`kept/${name}`).includes(secret);
+  await until("the header to be erased", () => !readdirSync(wallet.path("kept")).some(holdsIt));
 });

@@ -9,7 +9,7 @@ use crate::view;
 use crate::wallet::Wallet;
 
 impl Wallet {
-    /// Keeps an answer, unread. The file is written first, so the ledger never names a missing one.
+    /// Keeps an answer, unread. It is written first, so that the ledger never names a missing one.
     pub async fn deliver(
         &self,
         agent: &AgentId,
@@ -21,20 +21,19 @@ impl Wallet {
         if !self.calls.is_working_on(agent, id) {
             self.ledger.payment(id, Some(agent.clone())).await?;
         }
-        let answer =
-            Answer { digest: self.kept.put(id, &answer)?, is_final, report: report.clipped() };
-        let (payment, unused) = self.ledger.answer(agent.clone(), id, answer).await?;
-        unused.into_iter().for_each(|unused| self.kept.remove(id, unused));
+        let stored = self.kept.put(&answer, self.now())?;
+        let answer = Answer { stored, is_final, report: report.clipped() };
+        let payment = self.ledger.answer(agent.clone(), id, answer).await?;
         Ok(view::payment(self.in_force().catalog(), &payment))
     }
 
     pub async fn answer(&self, agent: &AgentId, id: PaymentId) -> Result<Bytes, Refusal> {
         let payment = self.ledger.payment(id, Some(agent.clone())).await?;
-        let Some(Answer { digest, .. }) = payment.answer else {
+        let Some(Answer { stored, .. }) = payment.answer else {
             let detail = format!("payment {id} is {} and has no answer", payment.state);
             return Err(Rule::AnswerGone.because(detail));
         };
-        let answer = self.kept.get(id, digest).ok_or_else(|| {
+        let answer = self.kept.get(stored).ok_or_else(|| {
             Rule::AnswerGone.because(format!("the answer to payment {id} is no longer stored"))
         })?;
         frame(&view::payment(self.in_force().catalog(), &payment), &answer)

@@ -1,83 +1,102 @@
-//! Answers and callers' notes, one unsynced file each. The ledger holds their hashes, so a torn or
-//! edited file reads as missing.
+//! Answers and callers' notes, appended unsynced to a few large files: making a file for each would
+//! cost as much as the rest of a payment. The ledger holds their places and hashes, so what is torn
+//! or edited reads as missing.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
-use purser_core::{Digest, PaymentId, Refusal, Rule};
+use parking_lot::Mutex;
+use purser_core::{Digest, HOUR, Refusal, Rule, Timestamp};
+use purser_ledger::Stored;
 use tokio::sync::Notify;
 
 pub const KEPT_FOR: Duration = Duration::from_secs(7 * 86_400);
 const MOST_BYTES: u64 = 1 << 30;
-/// What a small file takes on disk.
-const BLOCK: u64 = 4096;
+const FULL_FILE_BYTES: u64 = 16 << 20;
 
 pub struct Kept {
     dir: PathBuf,
-    written_since_sweep: AtomicU64,
-    /// Enough has been written that a sweep should not wait for its hour.
+    /// The file that is being filled, named by when it was begun, and its length.
+    current: Mutex<(Timestamp, u64)>,
+    /// A file has been begun, so a sweep should not wait for its hour.
     pub is_filling: Notify,
 }
 
 impl Kept {
     pub fn new(dir: PathBuf) -> Self {
-        Self { dir, written_since_sweep: AtomicU64::new(0), is_filling: Notify::new() }
+        Self { dir, current: Mutex::default(), is_filling: Notify::new() }
     }
 
-    pub fn put(&self, id: PaymentId, bytes: &[u8]) -> Result<Digest, Refusal> {
-        let digest = Digest::of(bytes);
-        // Not truncated: a file of this name has these bytes, and may have a reader.
-        let open =
-            || File::options().create(true).write(true).truncate(false).open(self.path(id, digest));
-        let file = open().or_else(|_| fs::create_dir_all(&self.dir).and_then(|()| open()));
-        file.and_then(|mut file| file.write_all(bytes)).map_err(|error| {
+    pub fn put(&self, bytes: &[u8], now: Timestamp) -> Result<Stored, Refusal> {
+        let (digest, length) = (Digest::of(bytes), bytes.len() as u64);
+        let mut current = self.current.lock();
+        let (begun, filled) = *current;
+        let mut file = begun;
+        if filled >= FULL_FILE_BYTES || begun + HOUR <= now {
+            file = now.max(Timestamp(begun.0 + 1));
+            self.is_filling.notify_one();
+        }
+        let offset = self.append(file, bytes).map_err(|error| {
             Rule::WalletUnavailable
                 .because(format!("cannot write in {}: {error}", self.dir.display()))
         })?;
-        let size = BLOCK.max(bytes.len() as u64);
-        if self.written_since_sweep.fetch_add(size, Ordering::Relaxed) > MOST_BYTES / 8 {
-            self.is_filling.notify_one();
+        *current = (file, offset + length);
+        Ok(Stored { file, offset, length, digest })
+    }
+
+    /// Opens by name each time, so that nothing is written into a file that has been deleted.
+    fn append(&self, file: Timestamp, bytes: &[u8]) -> io::Result<u64> {
+        let open = || File::options().create(true).append(true).open(self.path(file));
+        let mut file = open().or_else(|_| fs::create_dir_all(&self.dir).and_then(|()| open()))?;
+        let offset = file.metadata()?.len();
+        file.write_all(bytes)?;
+        Ok(offset)
+    }
+
+    pub fn get(&self, stored: Stored) -> Option<Vec<u8>> {
+        self.read(stored).map(|(_, bytes)| bytes)
+    }
+
+    /// Overwrites it, if it is still there.
+    pub fn erase(&self, stored: Stored) {
+        if let Some((mut file, mut bytes)) = self.read(stored) {
+            bytes.fill(0);
+            let _ = file.seek(SeekFrom::Start(stored.offset)).and_then(|_| file.write_all(&bytes));
         }
-        Ok(digest)
     }
 
-    pub fn get(&self, id: PaymentId, digest: Digest) -> Option<Vec<u8>> {
-        fs::read(self.path(id, digest)).ok().filter(|bytes| Digest::of(bytes) == digest)
-    }
-
-    /// One that cannot be removed is left to the sweep.
-    pub fn remove(&self, id: PaymentId, digest: Digest) {
-        let _ = fs::remove_file(self.path(id, digest));
+    fn read(&self, Stored { file, offset, length, digest }: Stored) -> Option<(File, Vec<u8>)> {
+        let mut file = File::options().read(true).write(true).open(self.path(file)).ok()?;
+        let mut bytes = vec![0; length.try_into().ok()?];
+        file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(&mut bytes)).ok()?;
+        (Digest::of(&bytes) == digest).then_some((file, bytes))
     }
 
     pub fn sweep(&self) -> io::Result<()> {
-        self.written_since_sweep.store(0, Ordering::Relaxed);
         self.keep_newest(SystemTime::now() - KEPT_FOR, MOST_BYTES)
     }
 
     fn keep_newest(&self, since: SystemTime, most_bytes: u64) -> io::Result<()> {
-        let files = fs::read_dir(&self.dir)?.filter_map(|entry| {
-            let (entry, facts) =
-                entry.and_then(|entry| Ok((entry.file_name(), entry.metadata()?))).ok()?;
-            Some((facts.modified().ok()?, facts.len().max(BLOCK), entry))
+        let files = fs::read_dir(&self.dir)?.flatten().filter_map(|entry| {
+            let facts = entry.metadata().ok()?;
+            Some((facts.modified().ok()?, facts.len(), entry.path()))
         });
         let mut files: Vec<_> = files.collect();
         files.sort_unstable();
         let mut total = 0_u64;
-        for (modified, size, name) in files.into_iter().rev() {
+        for (modified, size, path) in files.into_iter().rev() {
             total = total.saturating_add(size);
             if modified < since || total > most_bytes {
-                let _ = fs::remove_file(self.dir.join(name));
+                let _ = fs::remove_file(path);
             }
         }
         Ok(())
     }
 
-    fn path(&self, id: PaymentId, digest: Digest) -> PathBuf {
-        self.dir.join(format!("{id}-{digest}"))
+    fn path(&self, file: Timestamp) -> PathBuf {
+        self.dir.join(file.0.to_string())
     }
 }
 
@@ -86,22 +105,35 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_edited_file_reads_as_missing_and_the_oldest_go_first() {
+    fn what_is_erased_or_overwritten_reads_as_missing_and_spoils_no_neighbour() {
         let dir = tempfile::tempdir().unwrap();
-        let (kept, id) = (Kept::new(dir.path().join("kept")), PaymentId::random().unwrap());
-        let time = |seconds| SystemTime::UNIX_EPOCH + Duration::from_secs(seconds);
-        let digests = [1, 2, 3, 4].map(|n: u8| {
-            let digest = kept.put(id, &[n]).unwrap();
-            let file = File::options().write(true).open(kept.path(id, digest)).unwrap();
-            file.set_modified(time(n.into())).unwrap();
-            digest
+        let kept = Kept::new(dir.path().join("kept"));
+        let put = |text: &str| kept.put(text.as_bytes(), Timestamp::from_seconds(9000)).unwrap();
+        let [one, two, three] = ["one", "two", "three"].map(put);
+        kept.erase(two);
+        assert_eq!(fs::read(kept.path(one.file)).unwrap(), b"one\0\0\0three");
+        assert_eq!([one, two, three].map(|at| kept.get(at).is_some()), [true, false, true]);
+
+        fs::remove_dir_all(&kept.dir).unwrap();
+        let four = put("four");
+        kept.erase(one);
+        assert_eq!([one, four].map(|at| kept.get(at)), [None, Some(b"four".to_vec())]);
+    }
+
+    #[test]
+    fn the_oldest_files_go_first() {
+        let dir = tempfile::tempdir().unwrap();
+        let kept = Kept::new(dir.path().to_owned());
+        let time = |hours| SystemTime::UNIX_EPOCH + HOUR * hours;
+        let all = [1, 2, 3, 4].map(|hours| {
+            let stored = kept.put(b"x", Timestamp::default() + HOUR * hours).unwrap();
+            File::open(kept.path(stored.file)).unwrap().set_modified(time(hours)).unwrap();
+            stored
         });
-        let left = || digests.map(|digest| kept.get(id, digest).is_some());
+        let left = || all.map(|stored| kept.get(stored).is_some());
         kept.keep_newest(time(2), u64::MAX).unwrap();
         assert_eq!(left(), [false, true, true, true]);
-        kept.keep_newest(time(0), 2 * BLOCK).unwrap();
+        kept.keep_newest(time(0), 2).unwrap();
         assert_eq!(left(), [false, false, true, true]);
-        fs::write(kept.path(id, digests[3]), [9]).unwrap();
-        assert_eq!(left(), [false, false, true, false]);
     }
 }

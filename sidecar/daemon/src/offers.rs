@@ -3,7 +3,7 @@
 use purser_api::{Pay, Quote, QuotedOffer, Step};
 use purser_core::text::quoted;
 use purser_core::{
-    AgentId, Catalog, Digest, Intent, Network, Offer, PaymentId, PaymentState, Refusal, Rule, Terms,
+    AgentId, Catalog, Intent, Network, Offer, PaymentId, PaymentState, Refusal, Rule, Terms,
 };
 use purser_guard::Verdict;
 use purser_ledger::{Application, Payment, Purchase};
@@ -58,7 +58,12 @@ impl Wallet {
         if !in_force.settings.agent_tokens.contains_key(agent) {
             return Err(Rule::Unauthorized.because("this agent's token has been revoked"));
         }
-        let (payment, payload) = match self.pay_best(&in_force, application, pay, approved).await? {
+        let old_notes = approved.as_ref().and_then(|approved| approved.purchase.context);
+        let outcome = self.pay_best(&in_force, application, pay, approved).await?;
+        if let Some(notes) = old_notes {
+            self.kept.erase(notes);
+        }
+        let (payment, payload) = match outcome {
             Outcome::Signed(payment, payload) => (payment, payload),
             Outcome::Stopped(payment) => {
                 self.calls.rest(pay.call);
@@ -99,7 +104,10 @@ impl Wallet {
             let why = match verdict {
                 Verdict::Refuse(why) => why,
                 Verdict::Allow | Verdict::Ask(_) => {
-                    self.kept.put(application.id, pay.context.as_bytes())?;
+                    if application.purchase.context.is_none() {
+                        application.purchase.context =
+                            Some(self.kept.put(pay.context.as_bytes(), self.now())?);
+                    }
                     match self.authorize(in_force, network, &intent, application.clone()).await {
                         Err(why) if is_about_the_offer(why.rule) => why,
                         outcome => return outcome,
@@ -110,14 +118,14 @@ impl Wallet {
         }
         let (terms, why) =
             first_refusal.ok_or_else(|| Rule::NoPayableOffer.because(passed_over.join("; ")))?;
+        if let Some(notes) = application.purchase.context.take() {
+            self.kept.erase(notes);
+        }
         // An approval outlasts an obstacle that has nothing to do with the policy.
         if approved.is_some() && (is_about_the_offer(why.rule) || why.rule == Rule::MaxPrice) {
             return Err(why);
         }
-        let (id, notes) = (application.id, application.purchase.context);
-        let refused = self.ledger.refuse(application, terms, why).await?;
-        self.kept.remove(id, notes);
-        Ok(Outcome::Stopped(refused))
+        self.ledger.refuse(application, terms, why).await.map(Outcome::Stopped)
     }
 
     /// Reads each offer with no chain call, so that a seller cannot make us contact a network that
@@ -219,7 +227,7 @@ fn application(id: PaymentId, agent: &AgentId, pay: &Pay) -> Result<Application,
         fingerprint: pay.fingerprint,
         reason: pay.reason.clone(),
         resource: Some(pay.resource.clone()),
-        context: Digest::of(&pay.context),
+        context: None,
         offer: 0,
     };
     Ok(Application { id, purchase })

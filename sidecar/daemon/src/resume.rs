@@ -107,10 +107,7 @@ impl Wallet {
         if payment.final_answer().is_some() {
             return Ok(Step::Replay { payment: shown });
         }
-        let context = || {
-            let context = self.kept.get(payment.id, payment.purchase.context);
-            context.and_then(|context| String::from_utf8(context).ok())
-        };
+        let context = || String::from_utf8(self.kept.get(payment.purchase.context?)?).ok();
         let stop = |why| Ok(Step::Stop { payment: shown.clone(), why });
         match payment.state {
             PaymentState::Approved => {
@@ -165,8 +162,9 @@ impl Wallet {
         self.calls.end(agent, end.call);
         self.changed.notify_waiters();
         // The notes hold the request's headers, which may be secrets, and are of no more use.
-        if let Some(payment) = handed_over?.filter(|payment| payment.final_answer().is_some()) {
-            self.kept.remove(payment.id, payment.purchase.context);
+        let finished = handed_over?.filter(|payment| payment.final_answer().is_some());
+        if let Some(notes) = finished.and_then(|payment| payment.purchase.context) {
+            self.kept.erase(notes);
         }
         Ok(())
     }

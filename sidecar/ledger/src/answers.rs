@@ -47,14 +47,13 @@ impl Ledger {
         self.writer.run(Unsynced, work).await
     }
 
-    /// Notes the seller's answer, unless that would lose a better one. Returns the payment, and
-    /// the answer that it no longer names.
+    /// Notes the seller's answer, unless that would lose a better one.
     pub async fn answer(
         &self,
         agent: AgentId,
         id: PaymentId,
         answer: Answer,
-    ) -> Result<(Payment, Option<Digest>), Refusal> {
+    ) -> Result<Payment, Refusal> {
         let work = move |books: &mut Books| {
             let mut payment = books.get(id, Some(&agent))?;
             if payment.legs.is_empty() {
@@ -62,20 +61,16 @@ impl Ledger {
                     .because(format!("payment {id} was never signed"))
                     .into());
             }
-            let kept = payment.answer.as_ref().map(|kept| kept.digest);
-            if kept == Some(answer.digest) {
-                return Ok((payment, None));
-            }
             let worth =
                 |answer: &Answer| (answer.is_final, answer.is_final || answer.report.success);
             let is_worse = payment.answer.as_ref().is_some_and(|kept| worth(&answer) < worth(kept));
             if is_worse || (payment.handed_over && payment.final_answer().is_some()) {
-                return Ok((payment, Some(answer.digest)));
+                return Ok(payment);
             }
             let seller = answer.report.clone();
             payment.answer = Some(answer);
             books.update(&mut payment, Event::Answered { seller })?;
-            Ok((payment, kept))
+            Ok(payment)
         };
         self.writer.run(Unsynced, work).await
     }

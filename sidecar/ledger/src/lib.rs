@@ -30,7 +30,7 @@ use purser_core::{Clock, Seal};
 pub use audit::verify;
 pub use error::LedgerError;
 pub use operator::{Overview, Settings};
-pub use payment::{Answer, Leg, Payment, Purchase};
+pub use payment::{Answer, Leg, Payment, Purchase, Stored};
 pub use record::{Event, Record, Refund, Story, Subject};
 pub use repair::{is_sealed_by, repair, sealed_settings, settings_for_repair};
 pub use reserve::{Application, Decision, Reserved, Rules};

@@ -39,8 +39,8 @@ pub struct Purchase {
     pub fingerprint: Digest,
     pub reason: String,
     pub resource: Option<Url>,
-    /// Names the stored notes from which the caller can carry on after a crash.
-    pub context: Digest,
+    /// The notes from which the caller can carry on after a crash.
+    pub context: Option<Stored>,
     /// Which of the offers in those notes was chosen.
     pub offer: usize,
 }
@@ -59,11 +59,19 @@ pub struct Leg {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Answer {
-    /// Names the stored answer.
-    pub digest: Digest,
+    pub stored: Stored,
     /// False if sending the same signature again might still get the goods.
     pub is_final: bool,
     pub report: SellerReport,
+}
+
+/// Where bytes are kept outside the ledger, and their hash.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Stored {
+    pub file: Timestamp,
+    pub offset: u64,
+    pub length: u64,
+    pub digest: Digest,
 }
 
 impl Payment {

@@ -99,7 +99,11 @@ impl Store {
 
     /// A synced commit also carries every unsynced one before it to the disk.
     pub fn begin(&self, synced: bool) -> Result<(), LedgerError> {
-        self.0.pragma_update(None, "synchronous", if synced { "FULL" } else { "NORMAL" })?;
+        self.0.execute_batch(if synced {
+            "PRAGMA synchronous = FULL"
+        } else {
+            "PRAGMA synchronous = NORMAL"
+        })?;
         self.execute("BEGIN", [])
     }
 

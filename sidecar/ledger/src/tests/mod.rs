@@ -142,7 +142,7 @@ fn application(request_id: Option<&str>) -> Application {
         fingerprint: Digest::default(),
         reason: "a test".to_owned(),
         resource: "https://a.example/".parse().ok(),
-        context: Digest::default(),
+        context: None,
         offer: 0,
     };
     Application { id: PaymentId::random().unwrap(), purchase }
