@@ -234,3 +234,24 @@ test("a freeze pauses an approval, and payment_status then finishes it", async (
   await wallet.operator("unfreeze");
   assertBought(await (await wallet.connect()).call("payment_status", { id }));
 });
+
+test("a denied request id can be tried again after a try that never reached a price", async () => {
+  const [item, args] = [seller.sell({ price }), { request_id: "denied, then down" }];
+  await wallet.operator("deny", await ask(item, args));
+  assertRefused(await agent.fetch(item.url, args), "approval_denied");
+  item.script.unpaid = () => ({ status: 503 });
+  assertHas(await agent.fetch(item.url, args), { status: 503 });
+  item.script.unpaid = undefined;
+  await wallet.operator("deny", await ask(item, args));
+});
+
+test("a call whose payment is cancelled while it waits does not ask again", async () => {
+  const item = seller.sell({ price });
+  const id = await ask(item);
+  const waiting = agent.call("payment_status", { id, wait_seconds: 40 });
+  // This waits a full second, by when the other call is waiting too.
+  await ask(item);
+  await asker.call("payment_status", { id, cancel: true });
+  assertRefused(await waiting, "cancelled");
+  assert.equal(item.requests.length, 1);
+});

@@ -228,3 +228,22 @@ test("promise 4: with the sidecar down, what became of a named payment is unknow
   await wallet.start();
   for (const result of results) assertRefused(result, "wallet_unavailable", { moneyMoved: "unknown" });
 });
+
+test("promise 2: a status call that was refused does not use up an answer that came later", async (t) => {
+  const { wallet, agent } = await bench.openWallet(t);
+  const [gate, impatient] = [new Gate(), await wallet.connect(IMPATIENT)];
+  const item = seller.sell({ paid: () => HANG_UP });
+  const { id } = (await agent.fetch(item.url)).payment;
+  await wallet.cli("freeze");
+  const status = agent.call("payment_status", { id, wait_seconds: 40 });
+  await wallet.operator("unfreeze");
+
+  item.script.paid = (sale) => gate.pass().then(() => sale.deliver());
+  assertHas(await impatient.fetch(item.url), { pending: true });
+  gate.open();
+  await until("the answer to be stored", async () => (await agent.call("read_result", { id })).paid);
+  await chain.finalize();
+  assertHas((await status).payment, { state: "settled" });
+  assertBought(await agent.fetch(item.url), { replayed: true });
+  await assertCharged(token, item);
+});

@@ -128,7 +128,8 @@ test("text is decoded as the seller says it is encoded", async (t) => {
 
 test("a request's headers are not kept once its answer has been handed over", async () => {
   const secret = randomBytes(16).toString("hex");
-  assertBought(await agent.fetch(seller.sell().url, { headers: { authorization: `Bearer ${secret}` } }));
+  const [item, args] = [seller.sell(), { headers: { authorization: `Bearer ${secret}` }, request_id: "with a secret" }];
+  for (const result of await Promise.all([1, 2, 3, 4].map(() => agent.fetch(item.url, args)))) assertBought(result);
   const holdsIt = (name) => wallet.read(`kept/${name}`).includes(secret);
   await until("the header to be erased", () => !readdirSync(wallet.path("kept")).some(holdsIt));
 });

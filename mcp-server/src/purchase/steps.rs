@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use purser_api::{Begin, CallId, Pay, Step, Subject};
-use purser_core::{PaymentId, Refusal, Rule};
+use purser_core::{PaymentId, PaymentState, Refusal, Rule};
 use rmcp::model::CallToolResult;
 use serde_json::json;
 
@@ -60,7 +60,10 @@ impl Run {
                 }
                 Step::Stop { payment, why } => {
                     let result = Some(results::failure(&why, Some(&payment)));
-                    return Ok(Outcome { result, completes: Some(payment.id) });
+                    // Any other payment may yet get an answer, which this caller has not seen.
+                    let is_over =
+                        matches!(payment.state, PaymentState::Denied | PaymentState::Expired);
+                    return Ok(Outcome { result, completes: is_over.then_some(payment.id) });
                 }
                 Step::Closed { .. } => return Ok(Outcome { result: None, completes: None }),
             }

@@ -59,12 +59,14 @@ impl Kept {
         self.read(stored).map(|(_, bytes)| bytes)
     }
 
-    /// Overwrites it, if it is still there.
-    pub fn erase(&self, stored: Stored) {
-        if let Some((mut file, mut bytes)) = self.read(stored) {
-            bytes.fill(0);
-            let _ = file.seek(SeekFrom::Start(stored.offset)).and_then(|_| file.write_all(&bytes));
-        }
+    /// Overwrites it, if it is still there. The file keeps its age, which the sweep goes by.
+    pub fn erase(&self, stored: Option<Stored>) -> Option<()> {
+        let stored = stored?;
+        let (mut file, mut bytes) = self.read(stored)?;
+        let modified = file.metadata().and_then(|facts| facts.modified()).ok()?;
+        bytes.fill(0);
+        file.seek(SeekFrom::Start(stored.offset)).and_then(|_| file.write_all(&bytes)).ok()?;
+        file.set_modified(modified).ok()
     }
 
     fn read(&self, Stored { file, offset, length, digest }: Stored) -> Option<(File, Vec<u8>)> {
@@ -110,13 +112,13 @@ mod tests {
         let kept = Kept::new(dir.path().join("kept"));
         let put = |text: &str| kept.put(text.as_bytes(), Timestamp::from_seconds(9000)).unwrap();
         let [one, two, three] = ["one", "two", "three"].map(put);
-        kept.erase(two);
+        kept.erase(Some(two));
         assert_eq!(fs::read(kept.path(one.file)).unwrap(), b"one\0\0\0three");
         assert_eq!([one, two, three].map(|at| kept.get(at).is_some()), [true, false, true]);
 
         fs::remove_dir_all(&kept.dir).unwrap();
         let four = put("four");
-        kept.erase(one);
+        kept.erase(Some(one));
         assert_eq!([one, four].map(|at| kept.get(at)), [None, Some(b"four".to_vec())]);
     }
 

@@ -60,9 +60,7 @@ impl Wallet {
         }
         let old_notes = approved.as_ref().and_then(|approved| approved.purchase.context);
         let outcome = self.pay_best(&in_force, application, pay, approved).await?;
-        if let Some(notes) = old_notes {
-            self.kept.erase(notes);
-        }
+        self.kept.erase(old_notes);
         let (payment, payload) = match outcome {
             Outcome::Signed(payment, payload) => (payment, payload),
             Outcome::Stopped(payment) => {
@@ -110,7 +108,12 @@ impl Wallet {
                     }
                     match self.authorize(in_force, network, &intent, application.clone()).await {
                         Err(why) if is_about_the_offer(why.rule) => why,
-                        outcome => return outcome,
+                        outcome => {
+                            self.kept.erase(
+                                application.purchase.context.filter(|_| came_to_nothing(&outcome)),
+                            );
+                            return outcome;
+                        }
                     }
                 }
             };
@@ -118,9 +121,7 @@ impl Wallet {
         }
         let (terms, why) =
             first_refusal.ok_or_else(|| Rule::NoPayableOffer.because(passed_over.join("; ")))?;
-        if let Some(notes) = application.purchase.context.take() {
-            self.kept.erase(notes);
-        }
+        self.kept.erase(application.purchase.context.take());
         // An approval outlasts an obstacle that has nothing to do with the policy.
         if approved.is_some() && (is_about_the_offer(why.rule) || why.rule == Rule::MaxPrice) {
             return Err(why);
@@ -174,6 +175,15 @@ impl Candidate {
             Verdict::Refuse(why) if why.rule != Rule::Asset => 2,
             Verdict::Refuse(_) => 3,
         }
+    }
+}
+
+/// After a failure of the disk the payment may be on record, and still need its notes.
+fn came_to_nothing(outcome: &Result<Outcome, Refusal>) -> bool {
+    match outcome {
+        Ok(Outcome::Signed(..)) => false,
+        Ok(Outcome::Stopped(payment)) => !payment.state.is_open(),
+        Err(why) => why.rule != Rule::WalletUnavailable,
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use purser_api::{Begin, Begun, EndCall, Step, Subject};
-use purser_core::{AgentId, PaymentState, Refusal, Rule};
+use purser_api::{Begin, Begun, EndCall, PaymentView, Step, Subject};
+use purser_core::{AgentId, PaymentId, PaymentState, Refusal, Rule};
 use purser_ledger::Payment;
 use tokio::time::{Instant, timeout_at};
 
@@ -37,7 +37,8 @@ impl Wallet {
     }
 
     async fn next_step(&self, agent: &AgentId, begin: &Begin) -> Result<Step, Refusal> {
-        let (earlier, interest) = self.earlier(agent, begin).await?;
+        let waited_for = self.calls.waited_for(begin.call);
+        let (earlier, interest) = self.earlier(agent, begin, waited_for).await?;
         for Payment { id, .. } in earlier {
             // Identical calls that are live side by side are separate purchases.
             let claim = self.calls.claim(agent, begin.call, id, interest)?;
@@ -46,10 +47,20 @@ impl Wallet {
             }
             // Read again now that it is claimed: its last caller may have just finished.
             let payment = self.ledger.payment(id, Some(agent.clone())).await?;
+            if waited_for == Some(id)
+                && matches!(payment.state, PaymentState::Denied | PaymentState::Expired)
+            {
+                // Whoever else has been told, a call that waited for this does not ask anew.
+                self.calls.rest(begin.call);
+                return Ok(view::unsigned_step(self.in_force().catalog(), &payment));
+            }
             if interest != Interest::Identical || payment.awaits_its_caller() {
                 let step = self.step_for(begin, &payment, claim).await;
-                if !matches!(step, Ok(Step::AskSeller { .. } | Step::Send { .. })) {
-                    self.calls.rest(begin.call);
+                match step {
+                    // The caller takes this for a fresh start, and would never end the claim.
+                    Ok(Step::AskSeller { payment: None, .. }) => self.calls.end(agent, begin.call),
+                    Ok(Step::AskSeller { .. } | Step::Send { .. }) => {}
+                    _ => self.calls.rest(begin.call),
                 }
                 return step;
             }
@@ -63,6 +74,7 @@ impl Wallet {
         &self,
         agent: &AgentId,
         begin: &Begin,
+        waited_for: Option<PaymentId>,
     ) -> Result<(Vec<Payment>, Interest), Refusal> {
         let by_id = async |id| {
             self.ledger.payment(id, Some(agent.clone())).await.map(|payment| vec![payment])
@@ -73,7 +85,7 @@ impl Wallet {
             Subject::Request { fingerprint, request_id } => (*fingerprint, request_id),
         };
         // What it has waited for stays its own, even if another call has collected it meanwhile.
-        if let (None, Some(id)) = (request_id, self.calls.waited_for(begin.call)) {
+        if let (None, Some(id)) = (request_id, waited_for) {
             return Ok((by_id(id).await?, Interest::Own));
         }
         let mut earlier =
@@ -161,11 +173,20 @@ impl Wallet {
         };
         self.calls.end(agent, end.call);
         self.changed.notify_waiters();
-        // The notes hold the request's headers, which may be secrets, and are of no more use.
-        let finished = handed_over?.filter(|payment| payment.final_answer().is_some());
-        if let Some(notes) = finished.and_then(|payment| payment.purchase.context) {
-            self.kept.erase(notes);
-        }
+        handed_over?.inspect(|payment| self.drop_notes_if_done(payment));
         Ok(())
+    }
+
+    pub async fn cancel(&self, agent: AgentId, id: PaymentId) -> Result<PaymentView, Refusal> {
+        let payment = self.ledger.cancel(agent, id).await?;
+        self.drop_notes_if_done(&payment);
+        self.changed.notify_waiters();
+        Ok(view::payment(self.in_force().catalog(), &payment))
+    }
+
+    /// The notes hold the request's headers, which may be secrets.
+    fn drop_notes_if_done(&self, payment: &Payment) {
+        let is_done = payment.final_answer().is_some() || payment.may_be_tried_again();
+        self.kept.erase(payment.purchase.context.filter(|_| is_done));
     }
 }

@@ -36,10 +36,10 @@ impl Ledger {
             let named = books.payments(Which::Request(&agent, &request_id))?;
             match named.iter().find(|payment| payment.purchase.fingerprint != fingerprint) {
                 None => Ok(named),
-                Some(Payment { id, .. }) => Err(Rule::RequestIdReused
+                Some(Payment { id, state, .. }) => Err(Rule::RequestIdReused
                     .because(format!(
-                        "this request id names payment {id}, which had another method, URL, \
-                         headers or body"
+                        "this request id names payment {id}, which is {state} and had another \
+                         method, URL, headers or body"
                     ))
                     .into()),
             }

@@ -88,7 +88,7 @@ impl Books {
         (payment.state, payment.has_asked) = (PaymentState::AwaitingApproval, true);
         (payment.why, payment.expires_at) = (Some(why.clone()), Some(expires_at));
         let story = (&payment).into();
-        self.update(&mut payment, Event::ApprovalAsked { story, why, expires_at })?;
+        self.file(&mut payment, Event::ApprovalAsked { story, why, expires_at })?;
         Ok(payment)
     }
 

@@ -31,7 +31,7 @@ pub fn settings_for_repair(site: &Site) -> Result<Settings, LedgerError> {
     Ok(settings)
 }
 
-/// Reads as much of a damaged ledger as can be read. Unverified, so it may only ever tighten.
+/// Reads as much of a damaged ledger as can be read. Unverified, so it may only add caution.
 fn skim(dir: &Path, mut visit: impl FnMut(Event)) {
     let _ = Store::snapshot(dir).and_then(|store| {
         store.records_after(0, |body, _| {

@@ -150,7 +150,7 @@ impl Books {
                     transaction: None,
                 });
                 let (story, to_sign) = ((&payment).into(), unsigned.to_sign);
-                self.update(&mut payment, Event::Reserved { story, moment, to_sign, expires_at })?;
+                self.file(&mut payment, Event::Reserved { story, moment, to_sign, expires_at })?;
                 Ok(Decision::Reserved(Reserved { payment, unsigned }))
             }
         }
@@ -166,7 +166,7 @@ impl Books {
         self.expire_approvals()?;
         let mut payment = Payment::new(id, purchase, terms.clone(), self.now());
         let Some(earlier) = self.find(id)? else {
-            self.free_request_id(&payment.purchase)?;
+            self.former_holder(&payment)?;
             return Ok((payment, None));
         };
         let Purchase { agent, fingerprint, .. } = &payment.purchase;
@@ -188,17 +188,30 @@ impl Books {
 
     /// A payment that has been before the operator is tried again under a new id, which takes over
     /// its request id. No other payment gives one up.
-    fn free_request_id(&mut self, purchase: &Purchase) -> Result<(), LedgerError> {
-        let Some(name) = &purchase.request_id else { return Ok(()) };
-        for mut holder in self.payments(Which::Request(&purchase.agent, name))? {
-            let is_same = holder.purchase.fingerprint == purchase.fingerprint;
-            if !(is_same && holder.has_asked && holder.is_free_to_retry()) {
-                return Err(moved_on().into());
-            }
+    fn former_holder(
+        &self,
+        Payment { id, purchase, .. }: &Payment,
+    ) -> Result<Option<Payment>, LedgerError> {
+        let Some(name) = &purchase.request_id else { return Ok(None) };
+        let holder = self.payments(Which::Request(&purchase.agent, name))?.pop();
+        let gives_way = |holder: &Payment| {
+            holder.purchase.fingerprint == purchase.fingerprint
+                && holder.has_asked
+                && holder.is_free_to_retry()
+        };
+        match holder.filter(|holder| holder.id != *id) {
+            Some(holder) if !gives_way(&holder) => Err(moved_on().into()),
+            holder => Ok(holder),
+        }
+    }
+
+    /// Stores a payment that has just been decided.
+    pub fn file(&mut self, payment: &mut Payment, event: Event) -> Result<(), LedgerError> {
+        if let Some(mut holder) = self.former_holder(payment)? {
             holder.purchase.request_id = None;
             self.put(&holder)?;
         }
-        Ok(())
+        self.update(payment, event)
     }
 
     pub fn judge(
@@ -237,7 +250,7 @@ impl Books {
         }
         payment.end(PaymentState::Refused, &why);
         let story = (&payment).into();
-        self.update(&mut payment, Event::Refused { story, why })?;
+        self.file(&mut payment, Event::Refused { story, why })?;
         Ok(payment)
     }
 

@@ -21,8 +21,8 @@ use serde::de::DeserializeOwned;
 
 use super::App;
 use super::auth::{Agent, Bearer, Failure, only_local};
+use crate::metrics;
 use crate::wallet::Wallet;
-use crate::{metrics, view};
 
 type Answer<T> = Result<Json<T>, Failure>;
 
@@ -153,9 +153,7 @@ async fn look_up(Agent(wallet, agent): Agent, Path(id): Path<PaymentId>) -> Answ
 }
 
 async fn cancel(Agent(wallet, agent): Agent, Path(id): Path<PaymentId>) -> Answer<PaymentView> {
-    let payment = wallet.ledger.cancel(agent, id).await?;
-    wallet.changed.notify_waiters();
-    Ok(Json(view::payment(wallet.in_force().catalog(), &payment)))
+    Ok(Json(wallet.cancel(agent, id).await?))
 }
 
 async fn deliver(
