@@ -213,7 +213,9 @@ export class Pearl {
    * @param {string} [kind] Only those of this kind.
    */
   activity(kind) {
-    const entries = existsSync(join(this.store, "activity_log.jsonl")) ? jsonLines(this.read("activity_log.jsonl")) : [];
+    const entries = existsSync(join(this.store, "activity_log.jsonl"))
+      ? jsonLines(this.read("activity_log.jsonl"))
+      : [];
     return entries.filter((entry) => kind === undefined || entry.kind === kind);
   }
 

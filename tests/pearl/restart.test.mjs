@@ -1,0 +1,55 @@
+// Pearl stops the process with SIGKILL, and wipes its folder before the next start.
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { freshAddress } from "../support/anvil.mjs";
+import { assertHas } from "../support/expect.mjs";
+import { startGnosis, startService } from "../support/pearl-service.mjs";
+import { fileScope } from "../support/scope.mjs";
+
+const gnosis = await startGnosis(fileScope);
+const { pearl } = await startService(fileScope, gnosis);
+
+test("each start has a new token, and the last one stops working", async () => {
+  const old = pearl.token;
+  await pearl.restart();
+  assert.notEqual(pearl.token, old);
+  assert.equal(readFileSync(join(pearl.home, "agents/default.token"), "utf8").trim(), pearl.token);
+  assertHas(await pearl.http("GET", "/wallet", undefined, { token: old }), { status: 401 });
+  assertHas(await pearl.http("GET", "/wallet"), { status: 200 });
+});
+
+test("a session that is open outlives a restart, and its request ids still hold", async (t) => {
+  // Pearl overwrites its own copy on an update, so the session must not be running that one.
+  assertHas(pearl.mcpEntry(), { command: join(pearl.home, "bin", "purser") });
+  const agent = await pearl.connect({ scope: t });
+  const call = { chain: "gnosis", target: freshAddress(), value: "5", request_id: "once", wait_for_receipt: true };
+  const first = await agent.call("safe_transaction", call);
+  assertHas(first, { status: "mined" });
+
+  await pearl.kill();
+  assertHas(await agent.call("wallet_info"), { denied: true, retryable: true });
+  await pearl.start();
+
+  assertHas(await agent.call("safe_transaction", call), { tx_hash: first.tx_hash, replayed: true });
+  assertHas(await agent.call("safe_transaction", { ...call, request_id: "again" }), { status: "mined" });
+  assert.equal(await gnosis.client.getBalance({ address: call.target }), 10n);
+});
+
+test("the operator's commands work on the home with the keystore's password, running or not", async () => {
+  assertHas(await pearl.operatorJson("audit", "verify"), { ok: true });
+  await pearl.kill();
+  assertHas(await pearl.operatorJson("audit", "verify"), { ok: true });
+  assertHas(await pearl.operatorJson("key", "export"), { privateKey: pearl.privateKey });
+  await pearl.start();
+});
+
+test("a freeze outlives a restart, and Pearl still sees a healthy service", async () => {
+  await pearl.operator("freeze");
+  await pearl.restart();
+  const send = () => pearl.http("POST", "/safe-transaction", { chain: "gnosis", to: freshAddress(), value: 1 });
+  assertHas((await send()).body, { rule: "frozen" });
+  await pearl.operator("unfreeze");
+  assertHas(await send(), { status: 200 });
+});
