@@ -25,7 +25,10 @@ class RpcProxy {
   calls = [];
   /** While true, every request gets HTTP 503. */
   down = false;
-  /** @type {((call: Call) => Answer | undefined) | undefined} Answers in the chain's place, when it returns something. */
+  /**
+   * Answers in the chain's place, when it returns something.
+   * @type {((call: Call) => Answer | undefined | Promise<Answer | undefined>) | undefined}
+   */
   intercept;
   #upstream;
 
@@ -44,6 +47,27 @@ class RpcProxy {
     await until("two more polls of the chain", () => this.calls.slice(seen).filter(beginsRound).length >= 2);
   }
 
+  /** The distinct signed transactions that it has been handed, oldest first. */
+  get broadcasts() {
+    const sends = this.calls.filter(({ method }) => method === "eth_sendRawTransaction");
+    return [...new Set(sends.map(({ params }) => params[0]))];
+  }
+
+  /**
+   * Intercepts one method, and no other.
+   * @param {string} method
+   * @param {RpcProxy["intercept"]} answer
+   */
+  on(method, answer) {
+    this.intercept = (call) => (call.method === method ? answer(call) : undefined);
+  }
+
+  /** Ends any outage or interception. */
+  recover() {
+    this.down = false;
+    this.intercept = undefined;
+  }
+
   async answer(message) {
     const calls = [message].flat();
     this.calls.push(...calls);
@@ -53,10 +77,15 @@ class RpcProxy {
   }
 
   async #answerOne(call) {
-    return { jsonrpc: "2.0", id: call.id, ...(this.intercept?.(call) ?? (await this.#forward(call))) };
+    return { jsonrpc: "2.0", id: call.id, ...((await this.intercept?.(call)) ?? (await this.forward(call))) };
   }
 
-  async #forward(call) {
+  /**
+   * The chain's own answer.
+   * @param {Call} call
+   * @returns {Promise<Answer>}
+   */
+  async forward(call) {
     const headers = { "content-type": "application/json" };
     try {
       return await (await fetch(this.#upstream, { method: "POST", headers, body: JSON.stringify(call) })).json();

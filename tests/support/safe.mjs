@@ -63,13 +63,15 @@ export function execTransaction(owner, call) {
 
 async function deployRelease(chain, version) {
   const addresses = {};
-  for (const [name, { bytecode }] of Object.entries(artifactsOf(version))) addresses[name] = await chain.deploy(bytecode);
+  for (const [name, { bytecode }] of Object.entries(artifactsOf(version)))
+    addresses[name] = await chain.deploy(bytecode);
   return addresses;
 }
 
 function artifactsOf(version) {
   const release = RELEASES[version];
-  const load = (folder, name) => require(`${release.package}/build/artifacts/contracts/${folder}${name}.sol/${name}.json`);
+  const load = (folder, name) =>
+    require(`${release.package}/build/artifacts/contracts/${folder}${name}.sol/${name}.json`);
   return {
     singleton: load("", release.singleton),
     factory: load("proxies/", release.factory),
