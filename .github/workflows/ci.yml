@@ -19,6 +19,11 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: 20
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      # Without this, Ubuntu denies the namespaces that Pearl's middleware and the harnesses are tested in.
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: rustup toolchain install 1.95.0 --profile minimal && rustup default 1.95.0
       - uses: actions/cache@v4
         with:
@@ -26,5 +31,5 @@ jobs:
             ~/.cargo/bin/cargo-nextest
             ~/.cargo/registry
             target
-          key: ${{ runner.os }}-${{ hashFiles('Cargo.lock', '.ci/run') }}
+          key: ${{ runner.os }}-${{ hashFiles('Cargo.lock', '.ci/run', 'tests/requirements*.txt') }}
       - run: .ci/run
