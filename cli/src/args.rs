@@ -5,12 +5,16 @@ use purser_core::{AgentId, PaymentId};
 
 /// A wallet for AI agents: they can pay, under limits that they cannot lift.
 ///
-/// With no command, purser is the MCP server on standard input and output. Start with `purser demo`.
+/// With no command, purser is the MCP server on standard input and output, or with a password, the
+/// sidecar as Pearl starts it. Start with `purser demo`.
 #[derive(Parser)]
 #[command(name = "purser", version)]
 pub struct Args {
     #[command(flatten)]
     pub common: Common,
+    /// For Pearl alone, and with no command. Other programs can see it; prefer --password-stdin
+    #[arg(long, allow_hyphen_values = true, conflicts_with_all = ["password_stdin", "password_file"])]
+    pub password: Option<String>,
     #[command(subcommand)]
     pub command: Option<Command>,
 }
@@ -44,15 +48,19 @@ pub enum Command {
     Init(Init),
     /// Run the sidecar, which holds the key, in the foreground
     Sidecar {
-        /// The port on 127.0.0.1 [default: any free one]
+        /// The port on 127.0.0.1 [default: the last one, or any free one]
         #[arg(long, default_value_t = 0, hide_default_value = true)]
         port: u16,
     },
     /// Run the MCP server on standard input and output
-    Mcp {
-        /// The agent to act as [default: default]
-        #[arg(long, value_name = "NAME")]
-        agent: Option<AgentId>,
+    Mcp(Mcp),
+    /// Make a folder a workspace for Claude Code and Codex: server entries, brief and skills
+    Setup {
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+        /// The agent to act as
+        #[arg(long, value_name = "NAME", default_value_t)]
+        agent: AgentId,
     },
     /// Show the address, balances and budgets
     Status,
@@ -91,6 +99,19 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         policy: Option<PathBuf>,
     },
+}
+
+#[derive(clap::Args, Default)]
+pub struct Mcp {
+    /// The agent to act as
+    #[arg(long, value_name = "NAME", default_value_t)]
+    pub agent: AgentId,
+    /// First do what `setup` does to this folder
+    #[arg(long, value_name = "DIR")]
+    pub workspace: Option<PathBuf>,
+    /// How the sidecar starts a server for /mcp/
+    #[arg(long, hide = true)]
+    pub http: bool,
 }
 
 #[derive(clap::Args)]
@@ -160,6 +181,6 @@ pub enum Format {
 
 #[derive(Subcommand)]
 pub enum KeyCommand {
-    /// Print the recovery phrase; needs no ledger
+    /// Print the recovery phrase, or the key of a Pearl wallet; needs no ledger
     Export,
 }

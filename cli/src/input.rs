@@ -88,6 +88,18 @@ pub fn prompt(question: &str) -> Result<Zeroizing<String>> {
     Ok(Zeroizing::new(rpassword::prompt_password(question)?))
 }
 
+/// As Connect reads it: all of standard input but one line ending, byte for byte.
+pub fn pearl_password() -> Result<Zeroizing<String>> {
+    if std::io::stdin().is_terminal() {
+        return prompt("Password: ");
+    }
+    let mut text = Zeroizing::new(String::with_capacity(2 * LONGEST_PASSWORD_BYTES));
+    platform::unbuffered_stdin()?.read_to_string(&mut text).context("cannot read the password")?;
+    let length = text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(&text).len();
+    text.truncate(length);
+    Ok(text)
+}
+
 /// Stops at the line's end, because the writer may keep the pipe open.
 fn first_line(mut input: File) -> Result<Zeroizing<String>> {
     let mut line = Zeroizing::new(Vec::with_capacity(LONGEST_PASSWORD_BYTES));

@@ -18,8 +18,10 @@ use crate::args::Args;
 
 fn main() -> ExitCode {
     let args = Args::parse();
-    platform::keep_files_private();
-    let Err(error) = run(args) else { return ExitCode::SUCCESS };
+    let error = match run(args) {
+        Ok(code) => return code,
+        Err(error) => error,
+    };
     let is_closed_pipe = |error: &std::io::Error| error.kind() == ErrorKind::BrokenPipe;
     if !error.downcast_ref().is_some_and(is_closed_pipe) {
         let _ = writeln!(
@@ -31,7 +33,7 @@ fn main() -> ExitCode {
     ExitCode::FAILURE
 }
 
-fn run(args: Args) -> anyhow::Result<()> {
+fn run(args: Args) -> anyhow::Result<ExitCode> {
     // The work is all waiting, and the ledger has a thread of its own. More threads only add wake-ups.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(commands::run(args));

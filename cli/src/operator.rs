@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use purser_api::{Client, Command, Home, Locator};
 use purser_core::{Refusal, Rule};
 use purser_daemon::{HomeLock, Sidecar};
-use purser_keys::{KeyError, Phrase};
+use purser_keys::{KeyError, Secret};
 use purser_ledger::Site;
 use serde::de::DeserializeOwned;
 
@@ -27,6 +27,7 @@ impl Common {
             home: self.home()?,
             url,
             token_file: set("PURSER_TOKEN_FILE").map(Into::into).or(token_file),
+            token: String::new(),
         })
     }
 
@@ -48,15 +49,15 @@ impl Common {
         }
     }
 
-    pub async fn unlock(&self) -> Result<Phrase> {
+    pub async fn unlock(&self) -> Result<Secret> {
         let path = self.wallet_home()?.keystore();
         let keystore =
             std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        let phrase = purser_keys::decrypt(&keystore, &self.password()?);
-        if matches!(phrase, Err(KeyError::WrongPassword)) {
+        let secret = Secret::decrypt(&keystore, &self.password()?);
+        if matches!(secret, Err(KeyError::WrongPassword)) {
             Client::new(self.locator(None)?).report_failed_login().await;
         }
-        Ok(phrase?)
+        Ok(secret?)
     }
 
     /// The operator's key, for reading the ledger without the sidecar.
@@ -65,9 +66,9 @@ impl Common {
     }
 
     pub async fn operator(&self) -> Result<Operator> {
-        let phrase = self.unlock().await?;
+        let secret = self.unlock().await?;
         let locator = self.locator(None)?;
-        Ok(Operator { site: purser_daemon::site(&locator.home, &phrase)?, phrase, locator })
+        Ok(Operator { site: purser_daemon::site(&locator.home, &secret)?, secret, locator })
     }
 
     /// Whether to try with the password what a token could not do.
@@ -78,7 +79,7 @@ impl Common {
 }
 
 pub struct Operator {
-    phrase: Phrase,
+    secret: Secret,
     pub site: Site,
     locator: Locator,
 }
@@ -100,7 +101,8 @@ impl Operator {
                 sidecar.operate(&*self.site.seal, &command).await
             }
             Some(lock) => {
-                let sidecar = Sidecar::open(home.clone(), lock, &self.phrase)?;
+                let sidecar =
+                    Sidecar::open(home.clone(), lock, &self.secret, crate::output::warnings())?;
                 let outcome = sidecar.operate(command).await;
                 sidecar.close().await;
                 outcome

@@ -2,8 +2,10 @@
 
 use std::fmt::Write as _;
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use purser_core::text::{harmless, is_unsafe_to_show};
+use purser_daemon::{Happening, Observer};
 use serde::Serialize;
 
 use crate::args::Common;
@@ -15,6 +17,15 @@ pub fn print(lines: impl IntoIterator<Item = impl AsRef<str>>) -> io::Result<()>
 /// For the operator's eyes, and not part of the report.
 pub fn note(lines: impl IntoIterator<Item = impl AsRef<str>>) -> io::Result<()> {
     write_lines(io::stderr().lock(), lines)
+}
+
+/// Shows a sidecar's warnings. All else that it reports is in the audit trail.
+pub fn warnings() -> Observer {
+    Arc::new(|happening| {
+        if let Happening::Warning(text) = happening {
+            let _ = note([format!("purser: {text}")]);
+        }
+    })
 }
 
 fn write_lines(

@@ -31,7 +31,7 @@ fn the_mcp_server_has_no_key_ledger_or_signing_crate() {
 
 #[test]
 fn the_sidecar_has_no_mcp_code() {
-    assert_eq!(matching("purser-daemon", "mcp purser-keys"), ["purser-keys"]);
+    assert_eq!(matching("purser-compat", "mcp purser-keys"), ["purser-keys"]);
 }
 
 #[test]

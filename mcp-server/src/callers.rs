@@ -72,10 +72,24 @@ impl<T> Watched<T> {
     }
 }
 
-/// Leaves if it is dropped before the write is through.
-struct Writing(Caller);
+/// A result on its way. Its caller has left if this is dropped before the write is through.
+pub struct Reply(Caller);
 
-impl Drop for Writing {
+impl Reply {
+    pub fn awaited() -> Self {
+        Self(Caller(watch::Sender::new(Attention::Waiting)))
+    }
+
+    pub fn caller(&self) -> Caller {
+        self.0.clone()
+    }
+
+    pub fn was_written(self) {
+        self.0.conclude(Attention::Told);
+    }
+}
+
+impl Drop for Reply {
     fn drop(&mut self) {
         self.0.leave();
     }
@@ -93,7 +107,7 @@ impl<T: Transport<RoleServer>> Transport<RoleServer> for Watched<T> {
             JsonRpcMessage::Error(error) => (error.id.as_ref(), Attention::Left),
             _ => (None, Attention::Left),
         };
-        let writing = id.and_then(|id| self.callers.0.lock().remove(id)).map(Writing);
+        let writing = id.and_then(|id| self.callers.0.lock().remove(id)).map(Reply);
         let sent = self.transport.send(message);
         async move {
             sent.await?;

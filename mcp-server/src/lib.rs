@@ -6,12 +6,16 @@ mod answer;
 mod boundaries;
 mod callers;
 mod files;
+mod http;
 mod purchase;
 mod results;
+mod run;
 mod server;
 mod session;
+mod signing;
 mod tools;
 mod web;
+mod workspace;
 mod x402;
 
 use std::path::PathBuf;
@@ -22,12 +26,14 @@ use purser_api::{Client, Locator};
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::async_rw::AsyncRwTransport;
+use tokio::net::TcpListener;
 use tokio_util::task::TaskTracker;
 
 use crate::callers::{Callers, Watched};
 use crate::files::Files;
 use crate::session::Session;
 use crate::web::Web;
+pub use crate::workspace::{Launch, Provisioned, provision};
 
 /// How long purchases in flight get to finish after a signal to stop.
 const GRACE: Duration = Duration::from_secs(30);
@@ -38,6 +44,8 @@ pub struct Options {
     pub files: PathBuf,
     /// How long one tool call may take. Harnesses give up at 60 seconds.
     pub call_limit: Duration,
+    /// Offers the `settings` tool, which Pearl's operator may turn on.
+    pub shows_settings: bool,
 }
 
 /// What every call shares.
@@ -46,6 +54,7 @@ struct Context {
     web: Web,
     files: Files,
     call_limit: Duration,
+    shows_settings: bool,
     callers: Arc<Callers>,
     purchases: TaskTracker,
 }
@@ -56,15 +65,7 @@ pub async fn serve(
     options: Options,
     stop: impl Future<Output = ()>,
 ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
-    let files = Files::new(options.files);
-    let context = Arc::new(Context {
-        session: Session::new(Client::new(options.locator), files.clone()),
-        web: Web::default(),
-        files,
-        call_limit: options.call_limit,
-        callers: Arc::default(),
-        purchases: TaskTracker::new(),
-    });
+    let context = Context::new(options);
     let (input, output) = rmcp::transport::io::stdio_pipes();
     let transport =
         Watched::new(AsyncRwTransport::new_server(input, output), context.callers.clone());
@@ -85,7 +86,36 @@ pub async fn serve(
     Ok(())
 }
 
+/// Serves the holder of `options.locator.token` until `stop` completes.
+pub async fn serve_http(
+    options: Options,
+    listener: TcpListener,
+    stop: impl Future<Output = ()>,
+) -> std::io::Result<()> {
+    let token = options.locator.token.clone();
+    let context = Context::new(options);
+    tokio::select! {
+        served = axum::serve(listener, http::router(context.clone(), &token)) => served?,
+        () = stop => {}
+    }
+    let _ = tokio::time::timeout(GRACE, context.finish_purchases()).await;
+    Ok(())
+}
+
 impl Context {
+    fn new(Options { locator, files, call_limit, shows_settings }: Options) -> Arc<Self> {
+        let files = Files::new(files);
+        Arc::new(Self {
+            session: Session::new(Client::new(locator), files.clone()),
+            web: Web::default(),
+            files,
+            call_limit,
+            shows_settings,
+            callers: Arc::default(),
+            purchases: TaskTracker::new(),
+        })
+    }
+
     /// What has been paid for is still worth collecting, for whoever asks next.
     async fn finish_purchases(&self) {
         self.callers.all_left();

@@ -23,6 +23,7 @@ pub fn success(value: impl Serialize) -> CallToolResult {
 pub fn failure(why: &Refusal, payment: Option<&PaymentView>) -> CallToolResult {
     let money_moved = match payment.map(|payment| payment.state) {
         Some(PaymentState::Settled) => "yes",
+        Some(PaymentState::Issued) => "unknown",
         Some(state) if state.is_live() => "unknown",
         _ => "no",
     };
@@ -56,9 +57,14 @@ fn refusal(
 
 pub fn awaiting_approval(payment: &PaymentView, why: Option<&Refusal>) -> CallToolResult {
     let PaymentView { id, display, .. } = payment;
+    let what = match (&payment.call, payment.is_x402()) {
+        (_, true) => format!("A payment of {display}"),
+        (Some(_), _) => "A transaction".to_owned(),
+        (None, _) => "A signature".to_owned(),
+    };
     let until = payment.expires_at.as_deref().unwrap_or("it expires");
     let next = format!(
-        "Nothing has been paid. Tell the user: \"A payment of {display} needs your approval. Run \
+        "Nothing has been paid. Tell the user: \"{what} needs your approval. Run \
          `purser approve {id}` in your own terminal before {until}.\" Never ask for the password. \
          Then make the same call again, or call payment_status with this id."
     );
@@ -136,7 +142,7 @@ fn standing_of(payment: &PaymentView, Delivery { is_final, report }: &Delivery) 
 }
 
 /// The fields of several objects, less those that are null.
-fn merged<const N: usize>(objects: [Value; N]) -> Value {
+pub fn merged<const N: usize>(objects: [Value; N]) -> Value {
     let fields = objects.into_iter().flat_map(|object| match object {
         Value::Object(fields) => fields,
         _ => serde_json::Map::new(),
@@ -149,10 +155,30 @@ fn next_step(rule: Rule) -> &'static str {
     match rule {
         Frozen => "Stop paying, and tell the user. Only the operator can lift this.",
         UnknownAgent | Scheme | AssetTransferMethod | Asset | LovelaceCaps | Payee | Resource
-        | PerTxMax | OverheadPerTxMax | PrivateAddress | ApprovalAbove | PolicyUnreadable => {
+        | PerTxMax | OverheadPerTxMax | PrivateAddress | ApprovalAbove | PolicyUnreadable
+        | UnknownCall | UnlistedAsset | SafeRefund => {
             "Do not work round it. Use another source, or tell the user, who can change the policy \
              with `purser policy apply`."
         }
+        SafeDelegatecall | SafeSelfCall | SafeApproveHash | SafeSignature => {
+            "This could change the Safe or give it away, so the wallet never signs it. Do not work round it."
+        }
+        Guardrail => "Do not work round it. Tell the user: only the operator can allow this.",
+        RawDigest => {
+            "If it is EIP-712 data, pass that to sign_typed_data. Otherwise tell the user."
+        }
+        TypedData => {
+            "The wallet signs only typed data whose effects it can tell. Use a transaction, or tell the user."
+        }
+        Calldata => "Encode the call again, or use transfer.",
+        NoSafe => "Use send_transaction, or a chain that has a Safe; wallet_info lists them.",
+        SafeUnusable => "Tell the user: the wallet cannot act as this Safe.",
+        WouldRevert => "Nothing was sent. Deal with the cause in `detail` before you try again.",
+        FeeCeiling => "Try again when gas is cheaper, or tell the user, who can raise max_fee.",
+        Intent => {
+            "The call does not keep to your `intent`, or that could not be checked. Do not just drop the intent."
+        }
+        Broadcast => "It may still be mined. See transaction_status before you do anything else.",
         DailyMax | OverheadDailyMax | WalletDailyMax => {
             "Budget comes back 24 hours after it was spent. Tell the user; wallet_status shows what is left."
         }
@@ -162,9 +188,7 @@ fn next_step(rule: Rule) -> &'static str {
             "This seller cannot be paid as it asks. Use another."
         }
         ApprovalDenied | Cancelled => "Do not ask again unless the user wants you to.",
-        ApprovalExpired | ApprovalChanged => {
-            "The same call again asks anew, at the seller's current terms."
-        }
+        ApprovalExpired | ApprovalChanged => "The same call again asks anew, at the current terms.",
         RequestIdReused => {
             "Use a new request_id for a new purchase, or repeat the first call exactly."
         }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use purser_api::Subject;
+use axum::http::request::Parts;
+use purser_api::{Preflight, ReceiptQuery, Subject, Wanted};
 use purser_core::text::{clipped, quoted};
 use purser_core::{PaymentId, Refusal, Rule};
 use rmcp::model::{
@@ -21,7 +22,11 @@ use crate::answer::Answer;
 use crate::callers::Caller;
 use crate::purchase::Purchase;
 use crate::results::{self, Shown};
-use crate::tools::{self, Fetch, PaymentStatus, ReadResult};
+use crate::run::Run;
+use crate::signing::Signing;
+use crate::tools::{
+    self, Fetch, NoArguments, PaymentStatus, ReadResult, ToSign, TransactionStatus,
+};
 
 /// Long enough for an operator who is already looking.
 const APPROVAL_WAIT: Duration = Duration::from_secs(3);
@@ -42,7 +47,7 @@ impl ServerHandler for Server {
         _page: Option<PaginatedRequestParams>,
         _request: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(tools::all()))
+        Ok(ListToolsResult::with_all_items(tools::all(self.0.shows_settings)))
     }
 
     async fn call_tool(
@@ -50,12 +55,23 @@ impl ServerHandler for Server {
         call: CallToolRequestParams,
         request: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let caller = self.0.callers.of(&request.id);
+        let over_http = request.extensions.get::<Parts>().and_then(|parts| parts.extensions.get());
+        let caller = over_http.cloned().unwrap_or_else(|| self.0.callers.of(&request.id));
+        let sidecar = &self.0.session.sidecar;
         let arguments = Value::Object(call.arguments.unwrap_or_default());
         let unseen = |why| Ok(results::failure_to_look_up(&why));
         let result = match call.name.as_ref() {
             "x402_fetch" => self.fetch(arguments, caller).await,
-            "wallet_status" => self.0.session.sidecar.status().await.map(results::success),
+            "wallet_status" => sidecar.status().await.map(results::success),
+            "wallet_info" => sidecar.wallet_info().await.map(results::success),
+            "transfer" => self.sign::<tools::Transfer>(arguments, caller).await,
+            "safe_transaction" => self.sign::<tools::SafeTransaction>(arguments, caller).await,
+            "send_transaction" => self.sign::<tools::SendTransaction>(arguments, caller).await,
+            "sign_typed_data" => self.sign::<tools::SignTypedData>(arguments, caller).await,
+            "sign_message" => self.sign::<tools::SignMessage>(arguments, caller).await,
+            "preflight_transaction" => self.preflight(arguments).await,
+            "transaction_status" => self.transaction_status(arguments).await.or_else(unseen),
+            "settings" if self.0.shows_settings => self.settings(arguments).await,
             "payment_status" => self.payment_status(arguments, caller).await.or_else(unseen),
             "read_result" => self.read_result(arguments).await.or_else(unseen),
             other => {
@@ -83,8 +99,37 @@ impl Server {
         };
         let purchase =
             Purchase { subject, order: Some(order), max_price, approval_wait: APPROVAL_WAIT };
-        let result = purchase.run(&self.0, caller).await;
-        result.ok_or_else(|| Rule::Cancelled.because("the call was cancelled"))
+        Run::start(purchase, &self.0, caller).await.ok_or_else(cancelled)
+    }
+
+    async fn sign<T: ToSign>(
+        &self,
+        arguments: Value,
+        caller: Caller,
+    ) -> Result<CallToolResult, Refusal> {
+        let (wanted, receipt_wait) = parse::<T>(arguments)?.wanted();
+        let signing = Signing { wanted, approval_wait: APPROVAL_WAIT, receipt_wait };
+        Run::start(signing, &self.0, caller).await.ok_or_else(cancelled)
+    }
+
+    /// As in Connect, bad input is an answer here, and no error.
+    async fn preflight(&self, arguments: Value) -> Result<CallToolResult, Refusal> {
+        Ok(results::success(match parse::<tools::Preflight>(arguments) {
+            Ok(call) => self.0.session.sidecar.preflight(&call.action()).await?,
+            Err(why) => Preflight::from(why),
+        }))
+    }
+
+    async fn transaction_status(&self, arguments: Value) -> Result<CallToolResult, Refusal> {
+        let TransactionStatus { chain, tx_hash } = parse(arguments)?;
+        let query = ReceiptQuery { chain, tx_hash, wait_ms: 0 };
+        self.0.session.sidecar.settlement(&query).await.map(results::success)
+    }
+
+    /// Refuses arguments, so that an attempt at a change does not look as if it had worked.
+    async fn settings(&self, arguments: Value) -> Result<CallToolResult, Refusal> {
+        let NoArguments {} = parse(arguments)?;
+        self.0.session.sidecar.settings().await.map(results::success)
     }
 
     async fn payment_status(
@@ -109,13 +154,15 @@ impl Server {
         let deadline = Instant::now() + wait;
         // Asks the chain first, so that a dead signature is not sent again.
         let mut payment = sidecar.payment(id).await?;
-        let purchase = Purchase {
-            subject: Subject::Payment(id),
-            order: None,
-            max_price: None,
-            approval_wait: wait,
+        let result = if payment.payment.is_x402() {
+            let subject = Subject::Payment(id);
+            let purchase = Purchase { subject, order: None, max_price: None, approval_wait: wait };
+            Run::start(purchase, &self.0, caller.clone()).await
+        } else {
+            let signing =
+                Signing { wanted: Wanted::Payment(id), approval_wait: wait, receipt_wait: None };
+            Run::start(signing, &self.0, caller.clone()).await
         };
-        let result = purchase.run(&self.0, caller.clone()).await;
         if let Some(result) =
             result.as_ref().filter(|result| !results::leaves_money_unknown(result))
         {
@@ -153,6 +200,10 @@ fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T, Refusal> {
     serde_path_to_error::deserialize(arguments).map_err(|error| {
         Rule::BadRequest.because(clipped(&format!("in the arguments, {error}"), 500))
     })
+}
+
+fn cancelled() -> Refusal {
+    Rule::Cancelled.because("the call was cancelled")
 }
 
 fn payment_id(text: &str) -> Result<PaymentId, Refusal> {

@@ -1,9 +1,12 @@
 // Assertions about tool results and sellers' records. A failure prints the whole result.
 import assert from "node:assert/strict";
+import { inspect } from "node:util";
 
 /** @typedef {import("./listing.mjs").Listing} Listing */
 
 const TRANSACTION = /^0x[0-9a-f]{64}$/;
+
+const show = (value) => inspect(value, { depth: null, compact: true, breakLength: Infinity });
 
 /**
  * Each field of `expected` is in `actual` with that value, or matches that pattern.
@@ -12,8 +15,7 @@ const TRANSACTION = /^0x[0-9a-f]{64}$/;
  */
 export function assertHas(actual, expected) {
   for (const [key, wanted] of Object.entries(expected)) {
-    const shown = wanted instanceof RegExp ? wanted : JSON.stringify(wanted);
-    const message = `expected ${key} to be ${shown} in ${JSON.stringify(actual)?.slice(0, 2000)}`;
+    const message = `expected ${key} to be ${show(wanted)} in ${show(actual).slice(0, 2000)}`;
     if (wanted instanceof RegExp) assert.match(actual?.[key] ?? "", wanted, message);
     else assert.deepEqual(actual?.[key], wanted, message);
   }

@@ -38,7 +38,7 @@ pub async fn approve(common: &Common, id: PaymentId) -> Result<()> {
 
 pub async fn deny(common: &Common, id: PaymentId) -> Result<()> {
     let denied: PaymentDetail = common.operator().await?.order(Command::Deny { id }).await?;
-    common.report(&denied, [format!("Denied {id}, for {}.", denied.payment.display)])
+    common.report(&denied, [format!("Denied {id}.")])
 }
 
 pub async fn write_off(common: &Common, id: PaymentId) -> Result<()> {
@@ -46,6 +46,5 @@ pub async fn write_off(common: &Common, id: PaymentId) -> Result<()> {
     common
         .confirm("Its budget returns, and it can be bought again, even if it was paid. Go on?")?;
     let gone: PaymentDetail = operator.order(Command::WriteOff { id }).await?;
-    common
-        .report(&gone, [format!("Wrote off {id}: {} is back in the budget.", gone.payment.display)])
+    common.report(&gone, [format!("Wrote off {id}: what it held is back in the budget.")])
 }

@@ -2,8 +2,9 @@
 
 use std::fmt::Display;
 
-use purser_api::PaymentDetail;
-use purser_core::{Asset, Catalog};
+use purser_api::{CallView, EffectView, PaymentDetail};
+use purser_core::{Account, Asset, Catalog, EffectKind, Refusal};
+use purser_daemon::{Config, NetworkUse, read_config};
 use purser_guard::{Allowed, Policy};
 
 pub fn payment(detail: &PaymentDetail) -> Vec<String> {
@@ -12,17 +13,38 @@ pub fn payment(detail: &PaymentDetail) -> Vec<String> {
     }
     let PaymentDetail { payment, agent, url, reason, why, .. } = detail;
     // The agent's and the seller's words come first, so that the facts are what stays on screen.
-    vec![
+    let mut lines = vec![
         format!("Payment {}", payment.id),
         format!("  Reason:   {reason:?} (the agent's claim)"),
-        format!("  URL:      {}", or_none(url.as_ref())),
-        format!("  Agent:    {agent}"),
-        format!("  Amount:   {} ({})", payment.display, payment.asset),
-        format!("  Payee:    {}", or_none(payment.pay_to.as_ref())),
-        format!("  Asked as: {}", or_none(why.as_ref())),
-        format!("  Expires:  {}", or_none(payment.expires_at.as_ref())),
-        String::new(),
-    ]
+    ];
+    lines.extend(url.iter().map(|url| format!("  URL:      {url}")));
+    lines.push(format!("  Agent:    {agent}"));
+    if payment.is_x402() {
+        lines.push(format!("  Amount:   {} ({})", payment.display, payment.asset));
+        lines.push(format!("  Payee:    {}", or_none(payment.pay_to.as_ref())));
+    }
+    lines.extend(payment.signs.iter().map(|signs| format!("  Signs:    {signs}")));
+    if let Some(CallView { chain, from, to, data, decoded, .. }) = &payment.call {
+        lines.push(format!("  Data:     {data}"));
+        lines.push(format!("  Call:     from {from} to {to} on {chain}"));
+        let unknown = "not known; it may do more than the effects below";
+        lines.push(format!("  Does:     {}", decoded.as_deref().unwrap_or(unknown)));
+    }
+    lines.extend(payment.effects.iter().flatten().map(
+        |EffectView { kind, asset, display, pay_to, .. }| {
+            let payee = or_none(pay_to.as_ref());
+            match kind {
+                EffectKind::Spend => format!("  Spends:   {display} ({asset}) to {payee}"),
+                EffectKind::Grant => {
+                    format!("  Allows:   {payee} to take {display} ({asset}) later")
+                }
+                EffectKind::Fee => format!("  Gas:      at most {display}"),
+            }
+        },
+    ));
+    lines.push(format!("  Asked as: {}", or_none(why.as_ref())));
+    lines.extend([format!("  Expires:  {}", or_none(payment.expires_at.as_ref())), String::new()]);
+    lines
 }
 
 pub fn policy(policy: &Policy) -> Vec<String> {
@@ -43,6 +65,12 @@ pub fn policy(policy: &Policy) -> Vec<String> {
         }
         lines.push(format!("  Payees: {}", allowed(&agent.payees, "anyone")));
         lines.push(format!("  URLs: {}", allowed(&agent.resources, "any public one")));
+        lines.extend(
+            agent
+                .contracts
+                .iter()
+                .map(|contract| format!("  May call {} with any data", catalog.label(contract))),
+        );
         if agent.schemes != ["exact"] || agent.transfer_methods != ["default"] {
             let (schemes, methods) = (agent.schemes.join(", "), agent.transfer_methods.join(", "));
             lines.push(format!("  Schemes: {schemes}. Transfer methods: {methods}"));
@@ -62,8 +90,9 @@ fn allowed<T: Display>(list: &Allowed<T>, anything: &str) -> String {
 }
 
 /// What differs from the built-in. Providers are shown by origin, since a path may hold a key.
-pub fn config(catalog: &Catalog) -> Vec<String> {
-    let builtin = Catalog::builtin();
+pub fn config(text: &str) -> Result<Vec<String>, Refusal> {
+    let (Config { catalog, networks: uses, .. }, builtin) =
+        (&read_config(text)?, Catalog::builtin());
     let networks = catalog.networks().skip(builtin.networks().count()).map(|info| {
         let origins: Vec<_> =
             info.rpc.iter().map(|url| url.origin().ascii_serialization()).collect();
@@ -84,5 +113,18 @@ pub fn config(catalog: &Catalog) -> Vec<String> {
             token.decimals
         )
     });
-    networks.chain(tokens).collect()
+    let uses = uses.iter().flat_map(|(&network, &NetworkUse { safe, x402_payer, max_fee })| {
+        let facts = [
+            safe.map(|safe| format!("the wallet acts as the Safe {safe}")),
+            (x402_payer == Some(Account::Eoa)).then(|| "the EOA pays for URLs".to_owned()),
+            max_fee.map(|fee| {
+                format!("one transaction's gas may cost {}", catalog.display(fee, &network.coin()))
+            }),
+        ];
+        facts
+            .into_iter()
+            .flatten()
+            .map(move |fact| format!("On {}, {fact}", catalog.network_name(network)))
+    });
+    Ok(networks.chain(uses).chain(tokens).collect())
 }

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::{Context, Result, ensure};
 use purser_api::Documents;
-use purser_daemon::{HomeLock, create_wallet, evm_address, read_policy};
+use purser_daemon::{HomeLock, create_wallet, read_policy};
 use purser_guard::STARTER_POLICY;
 use purser_keys::Phrase;
 use serde_json::json;
@@ -35,15 +35,15 @@ pub fn init(common: &Common, options: Init) -> Result<()> {
         None => Phrase::generate()?,
     };
     if !purser_ledger::exists(home.dir()) {
-        output::note([describe::policy(&policy), describe::config(&policy.catalog)].concat())?;
+        output::note([describe::policy(&policy), describe::config(&documents.config)?].concat())?;
     }
     let password = common.new_password()?;
     std::fs::create_dir_all(home.dir()).with_context(|| format!("cannot create {dir}"))?;
     let lock = HomeLock::take(&home)?
         .with_context(|| format!("a sidecar is running for {dir}; stop it first"))?;
-    let is_new = create_wallet(&home, &lock, (&phrase, &password), &documents)?;
+    let (address, is_new) = create_wallet(&home, &lock, (phrase, &password), &documents)?;
 
-    let address = evm_address(&phrase)?.to_string();
+    let address = address.to_string();
     let mut lines = vec![
         String::new(),
         format!("Address: {address}"),
@@ -63,12 +63,11 @@ pub fn init(common: &Common, options: Init) -> Result<()> {
 }
 
 pub async fn export(common: &Common) -> Result<()> {
-    let words = common.unlock().await?.expose();
-    output::note([
-        "Whoever has these words has the money, with no limits. Keep them away from agents.",
-    ])?;
+    let (name, words) = common.unlock().await?.expose();
+    output::note(["Whoever has this has the money, with no limits. Keep it away from agents."])?;
     // Written in pieces, so that no formatted copy is left unwiped. The words need no escaping.
-    let (before, after) = if common.json { ("{\"mnemonic\":\"", "\"}\n") } else { ("", "\n") };
+    let before = format!("{{\"{name}\":\"");
+    let (before, after) = if common.json { (before.as_str(), "\"}\n") } else { ("", "\n") };
     let mut out = std::io::stdout().lock();
     Ok([before, &words, after].iter().try_for_each(|piece| out.write_all(piece.as_bytes()))?)
 }

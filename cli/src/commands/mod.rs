@@ -2,26 +2,46 @@ mod approvals;
 mod audit;
 mod describe;
 mod key;
+mod mcp;
+mod pearl;
 mod repair;
 mod row;
-mod serve;
 mod settings;
+mod sidecar;
 mod status;
 
-use anyhow::Result;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
 
 use crate::args::{
-    AgentCommand, Args, AuditCommand, Command, ConfigCommand, KeyCommand, PolicyCommand,
+    AgentCommand, Args, AuditCommand, Command, Common, ConfigCommand, KeyCommand, PolicyCommand,
 };
 
-pub async fn run(Args { common, command }: Args) -> Result<()> {
-    let common = &common;
-    match command.unwrap_or(Command::Mcp { agent: None }) {
+pub async fn run(Args { common, password, command }: Args) -> Result<ExitCode> {
+    if command.is_none() && (password.is_some() || common.password_stdin) {
+        return Ok(pearl::run(&common, password).await);
+    }
+    ensure!(
+        password.is_none(),
+        "--password is for Pearl alone; use --password-stdin or --password-file"
+    );
+    let command = command.unwrap_or(Command::Mcp(Default::default()));
+    // A workspace's files are the user's, and get the user's usual permissions.
+    if !matches!(command, Command::Setup { .. } | Command::Mcp(_)) {
+        crate::platform::keep_files_private();
+    }
+    dispatch(&common, command).await.map(|()| ExitCode::SUCCESS)
+}
+
+async fn dispatch(common: &Common, command: Command) -> Result<()> {
+    match command {
         Command::Demo { keep } => crate::demo::run(keep).await,
         Command::Init(options) => key::init(common, options),
         Command::Key(KeyCommand::Export) => key::export(common).await,
-        Command::Sidecar { port } => serve::sidecar(common, port).await,
-        Command::Mcp { agent } => serve::mcp(common, agent).await,
+        Command::Sidecar { port } => sidecar::run(common, port).await,
+        Command::Mcp(options) => mcp::serve(common, options).await,
+        Command::Setup { dir, agent } => mcp::setup(common, &dir, agent),
         Command::Status => status::status(common).await,
         Command::Freeze => status::freeze(common).await,
         Command::Unfreeze => status::unfreeze(common).await,

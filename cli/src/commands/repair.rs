@@ -19,11 +19,16 @@ pub async fn repair(common: &Common, policy: Option<PathBuf>) -> Result<()> {
     let holders = sealed.iter().flat_map(|sealed| sealed.agent_tokens.keys());
     let holders = Vec::from_iter(holders.map(|name| format!("Agent {name} keeps its token.")));
     let sealed = sealed.map(|sealed| Documents { policy: sealed.policy, config: sealed.config });
-    if let Some(policy) = documents.as_ref().or(sealed.as_ref()).map(read_policy).transpose()? {
+    if let Some(shown) = documents.as_ref().or(sealed.as_ref()) {
         let heading = vec!["A repair starts again from these settings:".to_owned()];
         common.show(
-            [heading, describe::policy(&policy), describe::config(&policy.catalog), holders]
-                .concat(),
+            [
+                heading,
+                describe::policy(&read_policy(shown)?),
+                describe::config(&shown.config)?,
+                holders,
+            ]
+            .concat(),
         )?;
     }
     common.confirm(

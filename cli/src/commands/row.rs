@@ -3,12 +3,12 @@
 use std::io::{self, Write};
 
 use purser_core::text::{harmless, quoted};
-use purser_core::{Catalog, Effect, SellerReport};
+use purser_core::{Catalog, Effect, SellerReport, Via};
 use purser_ledger::{Event, Record};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-const HEADER: &str = "seq,time,event,agent,payment,state,amount,asset,display,payTo,url,reason,requestId,rule,detail,transaction";
+const HEADER: &str = "seq,time,event,agent,payment,state,amount,asset,display,payTo,url,reason,requestId,rule,detail,transaction,call";
 
 /// In the order of `HEADER`.
 #[derive(Serialize)]
@@ -29,6 +29,7 @@ pub struct Row {
     rule: String,
     detail: Text,
     transaction: Text,
+    call: Text,
 }
 
 /// Somebody's words.
@@ -69,7 +70,13 @@ impl Row {
             detail: Text(
                 said.unwrap_or_else(|| text(&["/detail", "/change", "/damage", "/why", "/by"])),
             ),
-            transaction: Text(text(&["/evidence/transaction"])),
+            transaction: Text(text(&["/evidence/transaction", "/hash"])),
+            call: Text(
+                first(&["/via"])
+                    .and_then(|via| Via::deserialize(via).ok())
+                    .map(signed)
+                    .unwrap_or_default(),
+            ),
         }
     }
 
@@ -79,6 +86,7 @@ impl Row {
             &self.agent.0,
             &self.display,
             &self.url.0,
+            &self.call.0,
             &self.rule,
             &self.detail.0,
             &self.transaction.0,
@@ -88,6 +96,18 @@ impl Row {
         format!("{:>4} {} {:<14} {}", self.seq, self.time, self.event, facts.join("  "))
             .trim_end()
             .to_owned()
+    }
+}
+
+/// For the Safe, its inner call.
+fn signed(via: Via) -> String {
+    match via {
+        Via::X402 { .. } => String::new(),
+        Via::Call(call) => {
+            format!("{} calls {}: {}", call.from, call.target, call.decoded.unwrap_or(call.data))
+        }
+        Via::TypedData(data) => format!("{} signs {}", data.from, quoted(&data.primary_type)),
+        Via::Digest { digest } => format!("signs the digest 0x{digest}"),
     }
 }
 

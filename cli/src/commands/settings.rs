@@ -54,8 +54,8 @@ pub async fn apply_config(common: &Common, file: Option<PathBuf>) -> Result<()> 
     let text = read_text(file.as_ref().unwrap_or(&draft))?.to_string();
     let operator = common.operator().await?;
     let in_force = operator.order(Command::ShowDocuments).await?;
-    let policy = read_policy(&Documents { config: text.clone(), ..in_force })?;
-    common.show(describe::config(&policy.catalog))?;
+    read_policy(&Documents { config: text.clone(), ..in_force })?;
+    common.show(describe::config(&text)?)?;
     common.confirm("Put this configuration in force?")?;
     let applied = operator.order(Command::ApplyConfig { text: text.clone() }).await?;
     file.map_or(Ok(()), |_| save(&draft, &text))?;

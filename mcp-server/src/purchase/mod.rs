@@ -1,26 +1,21 @@
-//! One purchase, from the call to the answer. It runs as a task of its own, because what has been
-//! paid for must be collected even if the caller has gone.
+//! One purchase, from the call to the answer.
 
 mod seller;
 mod steps;
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
-use purser_api::{CallId, EndCall, PaymentView, Subject};
-use purser_core::{Digest, PaymentId, PaymentState, Refusal, RequestId, Rule};
+use purser_api::{CallId, PaymentView, Subject};
+use purser_core::{Digest, Refusal, RequestId};
 use rmcp::model::CallToolResult;
 use serde::{Deserialize, Serialize};
-use tokio::sync::oneshot;
 
-use crate::Context;
 use crate::answer::Answer;
-use crate::callers::Caller;
 use crate::results::{self, Shown};
+use crate::run::{Outcome, Steps};
 use crate::web::Request;
 
-const MOST_CONFLICTS: usize = 4;
+type Run = crate::run::Run<Purchase>;
 
 /// What the agent asked for.
 #[derive(Clone, Serialize, Deserialize)]
@@ -39,121 +34,14 @@ pub struct Purchase {
     pub approval_wait: Duration,
 }
 
-struct Run {
-    purchase: Purchase,
-    context: Arc<Context>,
-    caller: Caller,
-    number: u64,
-    /// Set once the sidecar may have a claim in this call's name.
-    claim: Mutex<Option<CallId>>,
-    /// What the sidecar last said of it, once it has said anything: that may be that there is none.
-    payment: Mutex<Option<Option<PaymentView>>>,
-}
-
-struct Outcome {
-    /// `None`: the payment has nothing more to give.
-    result: Option<CallToolResult>,
-    /// The payment that is done with once the caller has this result.
-    completes: Option<PaymentId>,
-}
-
-impl From<CallToolResult> for Outcome {
-    fn from(result: CallToolResult) -> Self {
-        Self { result: Some(result), completes: None }
-    }
-}
-
-impl Purchase {
-    /// `None` if the subject is a payment that has nothing more to give.
-    pub async fn run(self, context: &Arc<Context>, caller: Caller) -> Option<CallToolResult> {
-        let number = context.session.start_call(&caller);
-        let (claim, payment) = Default::default();
-        let run = Arc::new(Run {
-            purchase: self,
-            context: context.clone(),
-            caller,
-            number,
-            claim,
-            payment,
-        });
-        let (finish, finished) = oneshot::channel();
-        context.purchases.spawn(run.clone().to_the_end(finish));
-        tokio::select! {
-            Ok(result) = finished => return result,
-            _ = tokio::time::timeout(context.call_limit, run.caller.was_told()) => {}
-        }
-        // Leave first and look second, while the task does the reverse: so no signature is sent
-        // that the caller is not told of.
-        run.caller.leave();
-        let (claim, payment) = (*run.claim.lock(), run.payment.lock().clone());
-        if let Some(call) = claim {
-            let left = EndCall { call, handed_over: None, still_working: true };
-            let _ =
-                tokio::time::timeout(Duration::from_secs(2), context.session.sidecar.end(&left))
-                    .await;
-        }
-        Some(match payment.flatten() {
-            Some(payment) if payment.state == PaymentState::AwaitingApproval => {
-                results::awaiting_approval(&payment, None)
-            }
-            Some(payment) => results::in_progress(&payment),
-            None => {
-                let detail =
-                    format!("no answer came within {} seconds", context.call_limit.as_secs());
-                let rule = if run.payment.lock().is_some() {
-                    Rule::SellerUnreachable
-                } else {
-                    Rule::WalletUnavailable
-                };
-                run.failure(&rule.because(detail))
-            }
-        })
-    }
-}
-
-impl Run {
-    async fn to_the_end(self: Arc<Self>, finish: oneshot::Sender<Option<CallToolResult>>) {
-        let Outcome { result, completes } = self.outcome().await;
-        let (session, claim) = (&self.context.session, *self.claim.lock());
-        if completes.is_none() {
-            // The claim goes first, so that a retry finds the payment free.
-            session.end_call(self.number, claim, None).await;
-            let _ = finish.send(result);
-            return;
-        }
-        let is_told = finish.send(result).is_ok() && self.caller.was_told().await;
-        session.end_call(self.number, claim, completes.filter(|_| is_told)).await;
-    }
-
-    async fn outcome(&self) -> Outcome {
-        let mut conflicts = 0;
-        loop {
-            match self.attempt().await {
-                Ok(outcome) => return outcome,
-                Err(why)
-                    if matches!(why.rule, Rule::Conflict | Rule::NoSession)
-                        && conflicts < MOST_CONFLICTS =>
-                {
-                    conflicts += 1;
-                }
-                Err(why) => return self.failure(&why).into(),
-            }
-        }
-    }
-
-    async fn attempt(&self) -> Result<Outcome, Refusal> {
-        let session = &self.context.session;
-        let call = CallId { session: session.ready().await?, number: self.number };
-        let outcome = self.follow_steps(call).await;
-        if outcome.as_ref().is_err_and(|why| why.rule == Rule::NoSession) {
-            session.forget(call.session).await;
-        }
-        outcome
+impl Steps for Run {
+    async fn follow_steps(&self, call: CallId) -> Result<Outcome, Refusal> {
+        self.buy(call).await
     }
 
     fn failure(&self, why: &Refusal) -> CallToolResult {
         let is_named = matches!(
-            self.purchase.subject,
+            self.work.subject,
             Subject::Payment(_) | Subject::Request { request_id: Some(_), .. }
         );
         match &*self.payment.lock() {
@@ -161,7 +49,9 @@ impl Run {
             known => results::failure(why, known.as_ref().and_then(Option::as_ref)),
         }
     }
+}
 
+impl Run {
     fn show(
         &self,
         answer: &Answer,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use purser_api::{Begin, CallId, Pay, Step, Subject};
-use purser_core::{PaymentId, PaymentState, Refusal, Rule};
+use purser_core::{PaymentId, Refusal, Rule};
 use rmcp::model::CallToolResult;
 use serde_json::json;
 
@@ -11,11 +11,12 @@ use super::seller::{Notes, read_notes};
 use super::{Outcome, Run};
 use crate::answer::Answer;
 use crate::results;
+use crate::run::millis;
 use crate::web::Reach;
 
 impl Run {
     /// The sidecar says what comes next, so that a first call and a retry are the same code.
-    pub(super) async fn follow_steps(&self, call: CallId) -> Result<Outcome, Refusal> {
+    pub(super) async fn buy(&self, call: CallId) -> Result<Outcome, Refusal> {
         let (mut reach, mut step) = self.begin(call, Duration::ZERO).await?;
         let (mut notes, mut has_waited) = (None, false);
         loop {
@@ -25,7 +26,7 @@ impl Run {
             }
             match step {
                 Step::AskSeller { payment, context } => {
-                    let order = match &self.purchase.order {
+                    let order = match &self.work.order {
                         Some(order) => order.clone(),
                         None => read_notes(context)?.order,
                     };
@@ -33,7 +34,7 @@ impl Run {
                         Ok(asked) => notes.insert(asked),
                         Err(free) => return Ok(self.show(&free, None, false).into()),
                     };
-                    if matches!(self.purchase.subject, Subject::Quote) {
+                    if matches!(self.work.subject, Subject::Quote) {
                         return self.quote(call, asked).await.map(Into::into);
                     }
                     step = self.pay(call, payment, asked).await?;
@@ -53,7 +54,7 @@ impl Run {
                 }
                 Step::AwaitApproval { .. } => {
                     has_waited = true;
-                    (reach, step) = self.begin(call, self.purchase.approval_wait).await?;
+                    (reach, step) = self.begin(call, self.work.approval_wait).await?;
                 }
                 Step::Busy { .. } => {
                     (reach, step) = self.begin(call, Duration::from_secs(1)).await?
@@ -61,9 +62,10 @@ impl Run {
                 Step::Stop { payment, why } => {
                     let result = Some(results::failure(&why, Some(&payment)));
                     // Any other payment may yet get an answer, which this caller has not seen.
-                    let is_over =
-                        matches!(payment.state, PaymentState::Denied | PaymentState::Expired);
-                    return Ok(Outcome { result, completes: is_over.then_some(payment.id) });
+                    return Ok(Outcome {
+                        result,
+                        completes: payment.state.is_a_no().then_some(payment.id),
+                    });
                 }
                 Step::Closed { .. } => return Ok(Outcome { result: None, completes: None }),
             }
@@ -75,9 +77,9 @@ impl Run {
         let begin = Begin {
             call,
             abandoned: session.abandoned_calls(),
-            subject: self.purchase.subject.clone(),
-            max_price: self.purchase.max_price.clone(),
-            wait_ms: u64::try_from(wait.as_millis()).unwrap_or(u64::MAX),
+            subject: self.work.subject.clone(),
+            max_price: self.work.max_price.clone(),
+            wait_ms: millis(wait),
         };
         let begun = session.sidecar.begin(&begin).await;
         if !begun
@@ -128,7 +130,7 @@ impl Run {
             fingerprint: notes.order.fingerprint,
             reason: notes.order.reason.clone(),
             resource: notes.priced().url.clone(),
-            max_price: self.purchase.max_price.clone(),
+            max_price: self.work.max_price.clone(),
             offers: notes.challenge.offers(),
             context: serde_json::to_string(notes)
                 .map_err(|error| Rule::BadRequest.because(error))?,

@@ -13,21 +13,23 @@ use serde_json::Value;
 use url::Url;
 
 use crate::{
-    Begin, Begun, Command, EndCall, Endpoint, Health, Home, MOST_ANSWER_BYTES, MOST_REQUEST_BYTES,
-    Pay, PaymentDetail, PaymentView, Proven, Quote, Status, Step, client_builder, read_bounded,
-    unframe,
+    Act, Acted, Action, Begin, Begun, Command, EndCall, Endpoint, Health, Home, MOST_ANSWER_BYTES,
+    MOST_REQUEST_BYTES, Pay, PaymentDetail, PaymentView, Preflight, Proven, Quote, ReceiptQuery,
+    Settlement, Status, Step, client_builder, read_bounded, unframe,
 };
 
 /// Longer than anything that the sidecar does without being asked to wait.
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// How to find the sidecar. Read again whenever it stops answering, so clients outlive it.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Locator {
     pub home: Home,
     /// Instead of the address in the home.
     pub url: Option<Url>,
     pub token_file: Option<PathBuf>,
+    /// Used if there is no `token_file`.
+    pub token: String,
 }
 
 pub struct Client {
@@ -80,9 +82,30 @@ impl Client {
     }
 
     pub async fn begin(&self, begin: &Begin) -> Result<Begun, Refusal> {
-        let patience = PATIENCE.saturating_add(Duration::from_millis(begin.wait_ms));
-        let fill = |request: RequestBuilder| request.json(begin).timeout(patience);
-        self.decode(self.send(Method::POST, "/v1/calls", fill).await?).await
+        self.post_and_wait("/v1/calls", begin, begin.wait_ms).await
+    }
+
+    /// After an error, something may have been sent.
+    pub async fn act(&self, act: &Act) -> Result<Acted, Refusal> {
+        self.post_and_wait("/v1/actions", act, act.wait_ms).await
+    }
+
+    pub async fn preflight(&self, action: &Action) -> Result<Preflight, Refusal> {
+        self.post("/v1/preflight", action).await
+    }
+
+    pub async fn settlement(&self, query: &ReceiptQuery) -> Result<Settlement, Refusal> {
+        self.post_and_wait("/v1/receipts", query, query.wait_ms).await
+    }
+
+    /// Connect's summary of accounts and chains.
+    pub async fn wallet_info(&self) -> Result<Value, Refusal> {
+        self.get("/wallet").await
+    }
+
+    /// Only a sidecar that Pearl started has them.
+    pub async fn settings(&self) -> Result<Value, Refusal> {
+        self.get("/settings").await
     }
 
     pub async fn end(&self, end: &EndCall) -> Result<(), Refusal> {
@@ -141,9 +164,19 @@ impl Client {
         path: &str,
         body: &impl Serialize,
     ) -> Result<T, Refusal> {
+        self.post_and_wait(path, body, 0).await
+    }
+
+    async fn post_and_wait<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        body: &impl Serialize,
+        wait_ms: u64,
+    ) -> Result<T, Refusal> {
+        let patience = PATIENCE.saturating_add(Duration::from_millis(wait_ms));
         let body = serde_json::to_vec(body).map_err(|error| Rule::BadRequest.because(error))?;
         let body = Bytes::from(body);
-        let fill = |request: RequestBuilder| request.body(body.clone()).timeout(PATIENCE);
+        let fill = |request: RequestBuilder| request.body(body.clone()).timeout(patience);
         self.decode(self.send(Method::POST, path, fill).await?).await
     }
 
@@ -212,7 +245,7 @@ impl Client {
             })?;
             Ok(token.chars().filter(char::is_ascii_graphic).collect())
         });
-        let token = token.transpose()?.unwrap_or_default();
+        let token = token.transpose()?.unwrap_or_else(|| self.locator.token.clone());
         let http =
             client_builder(&url).build().map_err(|error| unavailable(&with_causes(&error)))?;
         Ok(cached.insert(Arc::new(Link { http, url, token })).clone())

@@ -45,6 +45,22 @@ impl Home {
         self.0.join("sidecar.json")
     }
 
+    /// The port that the sidecar last had, and tries first, so that written URLs stay true.
+    pub fn port_file(&self) -> PathBuf {
+        self.0.join("port")
+    }
+
+    pub fn last_port(&self) -> Option<u16> {
+        std::fs::read_to_string(self.port_file()).ok()?.trim().parse().ok()
+    }
+
+    /// The start of a shell command that runs `program` on this home.
+    pub fn command(&self, program: &Path) -> String {
+        let words = [program, Path::new("--home"), &self.0].map(Path::to_string_lossy);
+        // Only a NUL cannot be quoted, and no path holds one.
+        shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_default()
+    }
+
     pub fn agent_tokens(&self) -> PathBuf {
         self.0.join("agents")
     }

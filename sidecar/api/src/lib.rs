@@ -1,5 +1,6 @@
 //! The sidecar's wire types and HTTP client. With `purser-core`, all that a keyless process may use.
 
+mod action;
 mod client;
 mod home;
 mod http;
@@ -7,6 +8,9 @@ mod operator;
 mod purchase;
 mod view;
 
+pub use action::{
+    Act, Acted, Action, Inclusion, Preflight, ReceiptQuery, ReceiptView, Settlement, Wanted,
+};
 pub use client::{Client, Locator};
 pub use home::{Endpoint, Home};
 pub use http::{client_builder, read_bounded};
@@ -15,7 +19,9 @@ pub use purchase::{
     Begin, Begun, CallId, Delivery, EndCall, Pay, Quote, QuotedOffer, Step, Subject,
 };
 pub use purchase::{frame, unframe};
-pub use view::{AgentStatus, Balance, Budget, Health, PaymentDetail, PaymentView, Status};
+pub use view::{
+    AgentStatus, Balance, Budget, CallView, EffectView, Health, PaymentDetail, PaymentView, Status,
+};
 
 /// The most that a request to the sidecar may carry, other than an answer.
 pub const MOST_REQUEST_BYTES: usize = 4 << 20;

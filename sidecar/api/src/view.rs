@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use purser_core::{AgentId, Amount, Payee, PaymentId, PaymentState, Refusal};
+use purser_core::{AgentId, Amount, EffectKind, Payee, PaymentId, PaymentState, Refusal};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -20,6 +20,46 @@ pub struct PaymentView {
     /// From the chain, never from a seller.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub transaction: Option<String>,
+    /// Of a transaction that the wallet signed. It may never be mined.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tx_hash: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<CallView>,
+    /// In words, for typed data or a digest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signs: Option<String>,
+    /// Absent for x402, where the price is all that there is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effects: Option<Vec<EffectView>>,
+}
+
+impl PaymentView {
+    pub fn is_x402(&self) -> bool {
+        self.effects.is_none()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct EffectView {
+    pub kind: EffectKind,
+    pub amount: Amount,
+    pub asset: String,
+    pub display: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pay_to: Option<Payee>,
+}
+
+/// For a transaction that the Safe makes, its inner call.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CallView {
+    pub chain: String,
+    pub from: Payee,
+    pub to: Payee,
+    pub value: Amount,
+    /// Cut short if it is long.
+    pub data: String,
+    pub decoded: Option<String>,
 }
 
 /// A payment with its story: what an approver is shown, and what an approval is bound to.

@@ -3,6 +3,8 @@ use std::iter::Sum;
 use std::str::FromStr;
 
 use ruint::aliases::U256;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
 
 use crate::Invalid;
 use crate::text::quoted;
@@ -89,6 +91,24 @@ impl From<u64> for Amount {
 impl Sum for Amount {
     fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
         amounts.fold(Self::ZERO, Self::plus)
+    }
+}
+
+/// An amount as Ethereum's tools write one: a JSON integer, or a decimal or `0x` string.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Quantity(pub Amount);
+
+impl<'de> Deserialize<'de> for Quantity {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let text = match Value::deserialize(input)? {
+            Value::String(text) => text.trim().to_ascii_lowercase(),
+            other => other.to_string(),
+        };
+        let is_hex =
+            |digits: &&str| !digits.is_empty() && digits.chars().all(|c| c.is_ascii_hexdigit());
+        let hex = text.strip_prefix("0x").filter(is_hex);
+        let hex = hex.and_then(|digits| U256::from_str_radix(digits, 16).ok()).map(Amount);
+        hex.map_or_else(|| text.parse(), Ok).map(Self).map_err(serde::de::Error::custom)
     }
 }
 

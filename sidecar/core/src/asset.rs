@@ -21,6 +21,9 @@ pub enum Network {
 }
 
 impl Network {
+    /// Where a raw digest is signed, which names no chain.
+    pub const ANY_EVM: Self = Self::Evm(0);
+
     pub fn family(self) -> Family {
         match self {
             Self::Evm(_) => Family::Evm,
@@ -84,12 +87,21 @@ impl Asset {
         Err(Invalid(format!("{} is not an asset: expected {expected}", quoted(id))))
     }
 
+    pub fn of_contract(chain_id: u64, address: [u8; 20]) -> Self {
+        Self { network: Network::Evm(chain_id), id: format!("0x{}", hex::encode(address)) }
+    }
+
     pub fn network(&self) -> Network {
         self.network
     }
 
     pub fn id(&self) -> &str {
         &self.id
+    }
+
+    /// Whether it is the contract at `address`.
+    pub fn is_at(&self, network: Network, address: &Payee) -> bool {
+        self.network == network && self.id.eq_ignore_ascii_case(&address.0)
     }
 
     pub fn is_coin(&self) -> bool {
@@ -115,6 +127,13 @@ impl fmt::Display for Asset {
 /// An address that receives money. Keeps its spelling, and compares equal across letter case.
 #[derive(Debug, Clone, Eq)]
 pub struct Payee(String);
+
+impl Payee {
+    /// From an address that its own type has already checked and spelled.
+    pub fn of_address(address: impl fmt::Display + AsRef<[u8; 20]>) -> Self {
+        Self(address.to_string())
+    }
+}
 
 impl PartialEq for Payee {
     fn eq(&self, other: &Self) -> bool {

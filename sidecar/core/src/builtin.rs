@@ -31,6 +31,9 @@ const AVAX: (&str, &str) = ("AVAX", "0.2");
 const POL: (&str, &str) = ("POL", "20");
 const SEI: (&str, &str) = ("SEI", "20");
 
+/// Pearl's names, where they are not ours.
+pub(crate) const ALIASES: &[(&str, &str)] = &[("arbitrum_one", "arbitrum")];
+
 #[rustfmt::skip]
 pub(crate) const NETWORKS: &[BuiltIn] = &[
     evm("base", 8453, ETH, "https://mainnet.base.org", Some("0x833589fCD6eDb6E08f4c7C32D4f71b54bdA02913")),
@@ -45,6 +48,8 @@ pub(crate) const NETWORKS: &[BuiltIn] = &[
     evm("sei", 1329, SEI, "https://evm-rpc.sei-apis.com", Some("0xe15fC38F6D8c56aF07bbCBe3BAf5708A2Bf42392")),
     evm("gnosis", 100, ("xDAI", "2"), "https://rpc.gnosischain.com", None),
     evm("optimism", 10, ETH, "https://mainnet.optimism.io", None),
+    BuiltIn { name: "mode", network: Network::Evm(34443), coin: ETH, usdc: None, rpc: None },
+    BuiltIn { name: "robinhood", network: Network::Evm(4663), coin: ETH, usdc: None, rpc: None },
     evm("sepolia", 11155111, ETH, "https://11155111.rpc.thirdweb.com", None),
     evm("polygon-amoy", 80002, POL, "https://polygon-amoy.drpc.org", None),
     evm("avalanche-fuji", 43113, AVAX, "https://api.avax-test.network/ext/bc/C/rpc", None),

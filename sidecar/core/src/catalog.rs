@@ -3,7 +3,7 @@ use url::Url;
 use crate::amount::is_digits;
 use crate::builtin::{self, BuiltIn};
 use crate::text::{did_you_mean, quoted};
-use crate::{Amount, Asset, Family, Invalid, Network};
+use crate::{Amount, Asset, Effect, EffectKind, Family, Invalid, Network};
 
 /// The names that people use for networks and assets, and the way back from them.
 #[derive(Debug, Clone)]
@@ -59,6 +59,11 @@ impl Catalog {
         self.add_token(Token { asset: network.coin(), symbol: symbol.to_owned(), decimals });
     }
 
+    /// So that only providers that are added later are ever contacted.
+    pub fn forget_providers(&mut self) {
+        self.networks.iter_mut().for_each(|info| info.rpc.clear());
+    }
+
     /// Replaces any token of the same address or symbol on its network.
     pub fn add_token(&mut self, token: Token) {
         self.tokens.retain(|known| {
@@ -85,7 +90,9 @@ impl Catalog {
 
     /// Reads a network's name or CAIP-2 id.
     pub fn network(&self, text: &str) -> Result<Network, Invalid> {
-        let named = self.networks.iter().rfind(|info| info.name.eq_ignore_ascii_case(text));
+        let alias = builtin::ALIASES.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(text));
+        let name = alias.map_or(text, |(_, name)| name);
+        let named = self.networks.iter().rfind(|info| info.name.eq_ignore_ascii_case(name));
         let known = named.or_else(|| self.info(text.parse().ok()?));
         known.map(|info| info.network).ok_or_else(|| {
             let names = self.networks.iter().map(|info| info.name.as_str());
@@ -158,6 +165,20 @@ impl Catalog {
         match self.token(asset) {
             Some(token) => format!("{} {}", amount.in_tokens(token.decimals), token.symbol),
             None => format!("{amount} units of {}", asset.id()),
+        }
+    }
+
+    /// An effect for people: `send 0.25 USDC to 0x…`.
+    pub fn describe(&self, Effect { kind, asset, amount, payee, .. }: &Effect) -> String {
+        let shown = self.display(*amount, asset);
+        let payee = payee.as_ref().map_or("somebody".to_owned(), ToString::to_string);
+        match kind {
+            EffectKind::Spend => format!("send {shown} to {payee}"),
+            EffectKind::Grant if amount.is_zero() => {
+                format!("stop {payee} from taking {}", self.label(asset))
+            }
+            EffectKind::Grant => format!("let {payee} take {shown}"),
+            EffectKind::Fee => format!("pay at most {shown} for gas"),
         }
     }
 }

@@ -1,41 +1,13 @@
 //! What the payment path asks of a chain. A new chain or scheme adds an intent and its pricing
 //! here, and never a second gate.
 
-use std::time::Duration;
+use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Amount, Asset, Digest, Moment, Network, Refusal, Terms, Timestamp};
-
-/// Something that a caller wants signed.
-#[derive(Debug, Clone)]
-pub enum Intent {
-    X402(Offer),
-}
-
-/// One entry of a seller's `accepts`. All of it is the seller's word.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Offer {
-    pub scheme: String,
-    pub network: String,
-    pub asset: String,
-    pub pay_to: String,
-    pub amount: Amount,
-    pub max_timeout_seconds: Option<u64>,
-    #[serde(default)]
-    pub extra: Value,
-}
-
-impl Offer {
-    /// How long a signature for it lives: what the seller asks, within bounds of ours. Less than 30
-    /// seconds cannot settle, and some sellers ask for a day.
-    pub fn lifetime(&self) -> Duration {
-        Duration::from_secs(self.max_timeout_seconds.unwrap_or(300).clamp(30, 600))
-    }
-}
+use crate::{Allowance, Amount, Asset, Digest, Intent, Moment, Network, Refusal, Terms, Timestamp};
 
 /// Unsigned bytes, and the terms that were read back from them.
 #[derive(Debug, Clone)]
@@ -55,8 +27,11 @@ pub struct Unsigned {
     #[serde(with = "hex")]
     pub bytes: Vec<u8>,
     pub to_sign: ToSign,
-    /// On the chain's clock.
-    pub expires_at: Timestamp,
+    /// On the chain's clock. An EVM transaction never expires.
+    pub expires_at: Option<Timestamp>,
+    /// What the chain lets only one transaction use, such as a nonce.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub claim: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -68,33 +43,88 @@ pub enum ToSign {
 /// Has no `Debug`: whoever reads a signature can cash it, so it stays out of logs.
 pub struct Signature(pub Vec<u8>);
 
-/// What an x402 seller is sent as `payload`.
+/// What an x402 seller is sent as `payload`; otherwise a signature or a transaction, in hex.
 pub type Payable = Value;
+
+pub struct Signed {
+    pub payload: Payable,
+    /// The name of a transaction that the wallet sends itself.
+    pub hash: Option<String>,
+}
+
+/// A leg whose signature may be out.
+#[derive(Debug, Clone)]
+pub struct Outstanding {
+    pub unsigned: Unsigned,
+    pub hash: Option<String>,
+}
 
 /// What a finalized block proves about a signature.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "found", rename_all = "snake_case")]
 pub enum Evidence {
-    /// The money moved. Not every provider serves the logs that name the transaction.
-    Settled { block: u64, transaction: Option<String> },
+    /// It took effect.
+    Settled {
+        block: u64,
+        /// Not every provider serves the logs that name it.
+        transaction: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        fee: Option<Amount>,
+        /// How much of the allowance that it replaced was never taken.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        untaken: Option<Amount>,
+    },
+    /// It was mined and failed.
+    Reverted { block: u64, transaction: String, fee: Option<Amount> },
     /// The money has not moved and never can.
     Dead { block: u64 },
+    /// No chain can show what became of it. It gives no budget back.
+    Untraceable,
+}
+
+impl Evidence {
+    pub fn settled(block: u64, transaction: Option<String>) -> Self {
+        Self::Settled { block, transaction, fee: None, untaken: None }
+    }
+}
+
+/// An allowance in a finalized block.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AllowanceSeen {
+    pub block: u64,
+    pub time: Timestamp,
+    pub left: Amount,
+    /// What is left can no longer be taken.
+    pub has_lapsed: bool,
 }
 
 #[async_trait]
 pub trait Chain: Send + Sync {
-    /// The terms that `build` would give, from the intent alone and with no I/O. They may refuse a
-    /// payment or rank an offer, but never allow one.
+    /// The terms that `build` would give, less any that need I/O. They may refuse a payment or
+    /// rank an offer, but never allow one.
     fn quote(&self, intent: &Intent) -> Result<Terms, Refusal>;
 
     /// Makes the unsigned bytes and prices them. `now` is our own clock.
     async fn build(&self, intent: &Intent, now: Timestamp) -> Result<Draft, Refusal>;
 
+    /// The same terms, with a claim that is not among `taken`.
+    fn rebuild(&self, draft: Draft, taken: &BTreeSet<String>) -> Result<Draft, Refusal>;
+
     /// Checks that the stored bytes are what was signed, and puts the two together.
-    fn assemble(&self, unsigned: &Unsigned, signature: Signature) -> Result<Payable, Refusal>;
+    fn assemble(&self, unsigned: &Unsigned, signature: Signature) -> Result<Signed, Refusal>;
+
+    /// Broadcasts a transaction. Whatever the error, it may still have gone out.
+    async fn submit(&self, signed: &Signed) -> Result<(), Refusal>;
+
+    /// Whether a transaction could still be mined, but the provider does not have it.
+    async fn is_dropped(&self, leg: &Outstanding) -> Result<bool, Refusal>;
 
     /// One answer for each of `legs`, each from a single provider. `None` proves nothing.
-    async fn evidence(&self, legs: &[Unsigned]) -> Result<Vec<Option<Evidence>>, Refusal>;
+    async fn evidence(&self, legs: &[Outstanding]) -> Result<Vec<Option<Evidence>>, Refusal>;
 
+    async fn allowance(&self, asset: &Asset, which: &Allowance) -> Result<AllowanceSeen, Refusal>;
+
+    /// Of the account that pays for URLs.
     async fn balance(&self, asset: &Asset) -> Result<Amount, Refusal>;
 }

@@ -5,6 +5,7 @@ mod asset;
 mod builtin;
 mod catalog;
 mod chain;
+mod intent;
 mod names;
 mod resource;
 mod rule;
@@ -13,18 +14,24 @@ mod state;
 mod terms;
 pub mod text;
 mod time;
+mod via;
 
-pub use amount::Amount;
+pub use amount::{Amount, Quantity};
 pub use asset::{Asset, Family, Network, Payee};
 pub use catalog::{Catalog, NetworkInfo, Token};
-pub use chain::{Chain, Draft, Evidence, Intent, Offer, Payable, Signature, ToSign, Unsigned};
+pub use chain::{
+    AllowanceSeen, Chain, Draft, Evidence, Outstanding, Payable, Signature, Signed, ToSign,
+    Unsigned,
+};
+pub use intent::{Account, Call, Errand, Expected, ExpectedApproval, Intent, Offer};
 pub use names::{AgentId, Digest, PaymentId, RequestId, random_bytes};
 pub use resource::ResourcePattern;
 pub use rule::{Refusal, Rule};
 pub use seal::Seal;
 pub use state::{PaymentState, SellerReport};
-pub use terms::{Effect, EffectKind, Terms, Via};
+pub use terms::{Allowance, Effect, EffectKind, Layer, Terms};
 pub use time::{Clock, DAY, HOUR, MINUTE, Moment, SystemClock, Timestamp};
+pub use via::{CallFacts, TypedDataFacts, Via};
 
 /// Text that does not parse. The message names the cause and, where it can, the fix.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -10,6 +10,13 @@ use crate::{Invalid, Refusal, Rule};
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct AgentId(String);
 
+/// The agent of a wallet that has only one.
+impl Default for AgentId {
+    fn default() -> Self {
+        Self("default".to_owned())
+    }
+}
+
 impl AgentId {
     pub fn as_str(&self) -> &str {
         &self.0
@@ -36,6 +43,15 @@ impl FromStr for AgentId {
 /// An agent's own name for a purchase.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct RequestId(String);
+
+impl RequestId {
+    /// The same name in a space of its own.
+    pub fn within(&self, space: &str) -> Result<Self, Invalid> {
+        format!("{space}:{self}")
+            .parse()
+            .map_err(|_| Invalid("the request id is too long".to_owned()))
+    }
+}
 
 impl FromStr for RequestId {
     type Err = Invalid;

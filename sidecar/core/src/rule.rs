@@ -9,6 +9,15 @@ pub enum Rule {
     // The guard's, in the order in which it checks them.
     Frozen,
     UnknownAgent,
+    SafeDelegatecall,
+    SafeSelfCall,
+    SafeApproveHash,
+    SafeSignature,
+    Calldata,
+    SafeRefund,
+    RawDigest,
+    Guardrail,
+    TypedData,
     Amount,
     Reason,
     Scheme,
@@ -23,6 +32,8 @@ pub enum Rule {
     OverheadPerTxMax,
     OverheadDailyMax,
     WalletDailyMax,
+    UnknownCall,
+    UnlistedAsset,
     ApprovalAbove,
     // Approvals, and paying once.
     ApprovalDenied,
@@ -39,6 +50,12 @@ pub enum Rule {
     InsufficientFunds,
     ChainUnavailable,
     ClockSkew,
+    NoSafe,
+    SafeUnusable,
+    WouldRevert,
+    FeeCeiling,
+    Intent,
+    Broadcast,
     // The way to the seller.
     PrivateAddress,
     SellerUnreachable,
@@ -65,6 +82,7 @@ impl Rule {
                 | Self::ApprovalExpired
                 | Self::ApprovalChanged
                 | Self::ChainUnavailable
+                | Self::FeeCeiling
                 | Self::SellerUnreachable
                 | Self::NoAnswer
                 | Self::NoSession

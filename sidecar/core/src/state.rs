@@ -18,6 +18,10 @@ pub enum PaymentState {
     Settled,
     /// The money never moved and never can.
     Released,
+    /// Its transaction failed, in a finalized block. Only the fee stays spent.
+    Reverted,
+    /// A signature whose use no chain can show.
+    Issued,
 }
 
 impl PaymentState {
@@ -29,6 +33,16 @@ impl PaymentState {
     /// A signature may be out, and the chain has not yet said what became of it.
     pub fn is_live(self) -> bool {
         matches!(self, Self::Reserved | Self::Signed)
+    }
+
+    /// A signature was made, and was or may still be used.
+    pub fn has_spent(self) -> bool {
+        self.is_live() || matches!(self, Self::Settled | Self::Reverted | Self::Issued)
+    }
+
+    /// The operator was asked, and it will not be signed.
+    pub fn is_a_no(self) -> bool {
+        matches!(self, Self::Denied | Self::Expired)
     }
 
     pub fn is_open(self) -> bool {

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{Amount, Asset, Payee};
+use crate::{Amount, Asset, Errand, Payee, Via};
 
 /// What a signature would do, worked out from the bytes to be signed. The guard judges terms, and
 /// an approval binds them.
@@ -10,14 +10,6 @@ pub struct Terms {
     pub effects: Vec<Effect>,
 }
 
-/// How the money moves.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Via {
-    /// `method` is the policy's name for `extra.assetTransferMethod`.
-    X402 { scheme: String, method: String },
-}
-
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Effect {
     pub kind: EffectKind,
@@ -25,6 +17,40 @@ pub struct Effect {
     pub amount: Amount,
     #[serde(rename = "payTo", default, skip_serializing_if = "Option::is_none")]
     pub payee: Option<Payee>,
+    /// The allowance that a grant sets, or that a spend would draw on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub allowance: Option<Allowance>,
+}
+
+impl Effect {
+    pub fn fee(coin: Asset, amount: Amount) -> Self {
+        Self { kind: EffectKind::Fee, asset: coin, amount, payee: None, allowance: None }
+    }
+
+    pub fn spend(asset: Asset, amount: Amount, payee: Payee) -> Self {
+        Self { kind: EffectKind::Spend, asset, amount, payee: Some(payee), allowance: None }
+    }
+
+    pub fn grant(asset: Asset, amount: Amount, allowance: Allowance) -> Self {
+        let payee = Some(allowance.spender.clone());
+        Self { kind: EffectKind::Grant, asset, amount, payee, allowance: Some(allowance) }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Allowance {
+    pub owner: Payee,
+    pub spender: Payee,
+    pub layer: Layer,
+}
+
+/// Money leaves through Permit2 only under two allowances at once, so the two count once.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Layer {
+    Direct,
+    ToPermit2,
+    InPermit2,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +58,8 @@ pub struct Effect {
 pub enum EffectKind {
     /// Money leaves for a payee.
     Spend,
+    /// Somebody may take money later. One of zero is a revocation.
+    Grant,
     /// What it costs to move the money, in the network's coin.
     Fee,
 }
@@ -61,11 +89,34 @@ impl Terms {
         total(self.outlays(), asset)
     }
 
-    /// Whether an approval of these terms allows `other`: the same in all but a lower fee.
+    /// It only takes something back: a revocation, or the cancellation of a transaction.
+    pub fn is_retreat(&self) -> bool {
+        let revokes = |effect: &Effect| effect.kind == EffectKind::Grant && effect.amount.is_zero();
+        let has_purpose = self.via.errand() == Some(Errand::Cancel) || self.price().is_some();
+        has_purpose
+            && self.outlays().all(revokes)
+            && self.via.call().is_some_and(|call| call.decoded.is_some() && !call.pays_refund)
+    }
+
+    /// Whether an approval of these terms allows `other`: the same in all but a lower fee. What a
+    /// call takes depends on the chain's state, so that may be lower too.
     pub fn cover(&self, other: &Self) -> bool {
+        let is_within = |effect: &Effect| {
+            self.outlays().any(|approved| {
+                effect.amount <= approved.amount
+                    && *approved == Effect { amount: approved.amount, ..effect.clone() }
+            })
+        };
+        let has_same_outlays = match self.via {
+            Via::Call(_) => other.outlays().all(is_within),
+            _ => self.outlays().eq(other.outlays()),
+        };
         self.via == other.via
-            && self.outlays().eq(other.outlays())
-            && other.fees().all(|fee| other.total(&fee.asset) <= self.total(&fee.asset))
+            && has_same_outlays
+            && other
+                .effects
+                .iter()
+                .all(|Effect { asset, .. }| other.total(asset) <= self.total(asset))
     }
 }
 

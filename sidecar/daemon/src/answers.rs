@@ -10,7 +10,7 @@ use crate::wallet::Wallet;
 
 impl Wallet {
     /// Keeps an answer, unread. It is written first, so that the ledger never names a missing one.
-    pub async fn deliver(
+    pub(crate) async fn deliver(
         &self,
         agent: &AgentId,
         id: PaymentId,
@@ -27,7 +27,7 @@ impl Wallet {
         Ok(view::payment(self.in_force().catalog(), &payment))
     }
 
-    pub async fn answer(&self, agent: &AgentId, id: PaymentId) -> Result<Bytes, Refusal> {
+    pub(crate) async fn answer(&self, agent: &AgentId, id: PaymentId) -> Result<Bytes, Refusal> {
         let payment = self.ledger.payment(id, Some(agent.clone())).await?;
         let Some(Answer { stored, .. }) = payment.answer else {
             let detail = format!("payment {id} is {} and has no answer", payment.state);

@@ -101,6 +101,14 @@ impl Calls {
         (!call.is_working).then_some(call.payment)
     }
 
+    /// Whether nobody waits any more for a call that has made a claim.
+    pub fn has_left(&self, call: CallId) -> bool {
+        let sessions = self.0.lock();
+        sessions.get(&call.session).is_none_or(|session| {
+            session.calls.get(&call.number).is_some_and(|call| !call.is_attended)
+        })
+    }
+
     /// The call keeps its payment, but is not talking to the seller.
     pub fn rest(&self, call: CallId) {
         let mut sessions = self.0.lock();

@@ -12,7 +12,7 @@ use crate::view;
 use crate::wallet::Wallet;
 
 impl Wallet {
-    pub async fn obey(&self, command: Command) -> Result<Value, Refusal> {
+    pub(crate) async fn obey(&self, command: Command) -> Result<Value, Refusal> {
         let in_force = self.in_force();
         let mut settings = in_force.settings.clone();
         let shown = |payment: Payment| json!(view::detail(in_force.catalog(), &payment));
@@ -28,6 +28,7 @@ impl Wallet {
                 Ok(json!(Documents { policy: settings.policy, config: settings.config }))
             }
             Command::ApplyPolicy { text } => {
+                settings.pearl.iter_mut().for_each(|pearl| pearl.has_limits = true);
                 self.configure("policy applied", Settings { policy: text, ..settings }).await
             }
             Command::ApplyConfig { text } => {
@@ -77,7 +78,11 @@ impl Wallet {
     }
 
     /// Returns the agents that the policy and the tokens do not agree on.
-    async fn configure(&self, change: &str, settings: Settings) -> Result<Value, Refusal> {
+    pub(crate) async fn configure(
+        &self,
+        change: &str,
+        settings: Settings,
+    ) -> Result<Value, Refusal> {
         let next = Arc::new(InForce::new(settings, self.address)?);
         self.ledger.configure(change.to_owned(), next.settings.clone()).await?;
         *self.in_force.write() = next.clone();

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use purser_core::text::quoted;
-use purser_core::{Asset, Catalog, Network, Token};
+use purser_core::{Account, Amount, Asset, Catalog, Network, Token};
+use purser_evm::{Address, parse_address};
 use serde::Deserialize;
 use url::Url;
 
@@ -12,6 +13,16 @@ pub struct Config {
     pub catalog: Catalog,
     /// How often the chain is asked about live signatures.
     pub poll: Duration,
+    /// Has each network that the file names.
+    pub networks: BTreeMap<Network, NetworkUse>,
+}
+
+#[derive(Debug, Default, Clone, Copy)]
+pub struct NetworkUse {
+    pub safe: Option<Address>,
+    pub x402_payer: Option<Account>,
+    /// For one transaction.
+    pub max_fee: Option<Amount>,
 }
 
 #[derive(Deserialize)]
@@ -28,7 +39,10 @@ struct File {
 #[serde(deny_unknown_fields)]
 struct NetworkEntry {
     chain_id: Option<u64>,
-    rpc: Vec<String>,
+    rpc: Option<Vec<String>>,
+    safe: Option<String>,
+    x402_payer: Option<Account>,
+    max_fee: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -41,8 +55,8 @@ struct AssetEntry {
 }
 
 impl Config {
-    /// No error repeats a line of the file, which may hold a provider's key.
-    pub fn parse(text: &str) -> Result<Self, String> {
+    /// Adds to `catalog`. No error repeats a line of the file, which may hold a provider's key.
+    pub(crate) fn parse(text: &str, mut catalog: Catalog) -> Result<Self, String> {
         let file: File = toml::from_str(text).map_err(|error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
             let problem = match error.message() {
@@ -53,15 +67,16 @@ impl Config {
             };
             format!("at line {}: {problem}", before.split('\n').count())
         })?;
-        let mut catalog = Catalog::builtin();
-        let mut networks = BTreeSet::new();
+        let mut networks = BTreeMap::new();
         for (name, entry) in &file.networks {
             let at = |problem: String| format!("at [networks.{}]: {problem}", quoted(name));
             let network = entry.network(name, &catalog).map_err(at)?;
-            if !networks.insert(network) {
+            let known = catalog.info(network).map(|info| info.rpc.clone());
+            let providers = entry.rpc.as_deref().map(providers).transpose().map_err(at)?;
+            catalog.add_network(name, network, providers.or(known).unwrap_or_default());
+            if networks.insert(network, entry.usage(network, &catalog).map_err(at)?).is_some() {
                 return Err(at(format!("{network} is configured twice; keep one")));
             }
-            catalog.add_network(name, network, entry.providers().map_err(at)?);
         }
         let mut seen = BTreeSet::new();
         for (number, entry) in (1..).zip(&file.assets) {
@@ -74,7 +89,9 @@ impl Config {
             catalog.add_token(token);
         }
         match file.poll_seconds.unwrap_or(5) {
-            seconds @ 1..=3600 => Ok(Self { catalog, poll: Duration::from_secs(seconds) }),
+            seconds @ 1..=3600 => {
+                Ok(Self { catalog, networks, poll: Duration::from_secs(seconds) })
+            }
             _ => Err("at poll_seconds: expected 1 to 3600".to_owned()),
         }
     }
@@ -87,22 +104,33 @@ impl NetworkEntry {
                 Err(format!("this name means {known}; drop chain_id, or choose another name"))
             }
             (Ok(known), _) => Ok(known),
+            (Err(_), Some(Network::ANY_EVM)) => Err("no chain has the id 0".to_owned()),
             (Err(_), Some(given)) if is_name(name) => Ok(given),
             (Err(_), Some(_)) => Err("use only letters, digits, '-', '_' and '.'".to_owned()),
             (Err(unknown), None) => Err(format!("a new network needs a chain_id ({unknown})")),
         }
     }
 
-    fn providers(&self) -> Result<Vec<Url>, String> {
-        if self.rpc.is_empty() {
-            return Err("rpc is empty; add a provider's URL".to_owned());
-        }
-        let provider = |(number, text): (usize, &String)| {
-            let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-            url.ok_or_else(|| format!("rpc entry {number} is not an http:// or https:// URL"))
-        };
-        (1..).zip(&self.rpc).map(provider).collect()
+    fn usage(&self, network: Network, catalog: &Catalog) -> Result<NetworkUse, String> {
+        let safe = self.safe.as_deref().map(parse_address).transpose();
+        let max_fee = self.max_fee.as_ref().map(|fee| catalog.amount(fee, &network.coin()));
+        Ok(NetworkUse {
+            safe: safe.map_err(|why| format!("safe: {why}"))?,
+            x402_payer: self.x402_payer,
+            max_fee: max_fee.transpose().map_err(|why| format!("max_fee: {why}"))?,
+        })
     }
+}
+
+fn providers(rpc: &[String]) -> Result<Vec<Url>, String> {
+    if rpc.is_empty() {
+        return Err("rpc is empty; add a provider's URL".to_owned());
+    }
+    let provider = |(number, text): (usize, &String)| {
+        let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.ok_or_else(|| format!("rpc entry {number} is not an http:// or https:// URL"))
+    };
+    (1..).zip(rpc).map(provider).collect()
 }
 
 impl AssetEntry {
@@ -141,7 +169,7 @@ mod tests {
             "[networks.base]\r\nrpc = ['http://127.0.0.1:1']\r\n\
              [networks.local]\r\nchain_id = 31337\r\nrpc = ['http://127.0.0.1:2']{TOKEN}"
         );
-        let catalog = Config::parse(&text).unwrap().catalog;
+        let catalog = Config::parse(&text, Catalog::builtin()).unwrap().catalog;
         assert_eq!(catalog.info(Network::Evm(8453)).unwrap().rpc[0].port(), Some(1));
         assert_eq!(catalog.asset("usdt0@eip155:31337").unwrap().network(), Network::Evm(31337));
     }
@@ -154,9 +182,12 @@ mod tests {
             ("[networks.base]\nrcp = ['http://127.0.0.1/SECRET']", "line 2: unknown field `rcp`"),
             ("[networks.bsae]\nrpc = ['http://127.0.0.1/SECRET']", "did you mean \"base\""),
             ("[networks.base]\nchain_id = 1\nrpc = []", "eip155:8453"),
+            ("[networks.base]\nsafe = '0x12'", "safe: \"0x12\" is not an address"),
+            ("[networks.base]\nx402_payer = 'key'", "expected `safe` or `eoa`"),
+            ("[networks.base]\nmax_fee = '0.05'", "like \"0.25 ETH\""),
             (TOKEN, "[[assets]] number 1"),
         ] {
-            let error = Config::parse(text).err().unwrap();
+            let error = Config::parse(text, Catalog::builtin()).err().unwrap();
             assert!(error.contains(expected) && !error.contains("SECRET"), "{error}");
         }
     }

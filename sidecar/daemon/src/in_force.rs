@@ -1,22 +1,25 @@
 //! The sealed settings, parsed. Replaced whole when the operator changes any of them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use purser_api::Documents;
-use purser_core::{AgentId, Catalog, Chain, Digest, Network, Refusal, Rule};
-use purser_evm::{Address, EvmChain};
-use purser_guard::Policy;
-use purser_ledger::{Rules, Settings};
+use purser_core::text::quoted;
+use purser_core::{Account, AgentId, Asset, Catalog, Chain, Digest, Network, Refusal, Rule};
+use purser_evm::{Accounts, Address, EvmChain, address_of};
+use purser_guard::{Guardrail, Policy};
+use purser_ledger::{GivenNetwork, Mode, PearlSettings, Rules, Settings};
 
-use crate::config::Config;
+use crate::config::{Config, NetworkUse};
 
 pub struct InForce {
     pub settings: Settings,
-    pub rules: Rules,
-    pub poll: Duration,
-    chains: HashMap<Network, Arc<dyn Chain>>,
+    pub(crate) rules: Rules,
+    pub(crate) poll: Duration,
+    chains: BTreeMap<Network, EvmChain>,
+    /// The networks that the operator has named. No transaction is built for another.
+    named: BTreeSet<Network>,
 }
 
 /// The holder of a token.
@@ -29,44 +32,113 @@ pub enum Role {
 
 /// Reads a policy with the networks and tokens of its configuration.
 pub fn read_policy(documents: &Documents) -> Result<Policy, Refusal> {
-    read(&documents.policy, &documents.config).map(|(policy, _)| policy)
+    parse_policy(&documents.policy, read_config(&documents.config)?.catalog)
 }
 
-fn read(policy: &str, config: &str) -> Result<(Policy, Duration), Refusal> {
-    let Config { catalog, poll } = Config::parse(config).map_err(|error| {
+pub fn read_config(text: &str) -> Result<Config, Refusal> {
+    parse_config(text, Catalog::builtin())
+}
+
+fn parse_config(text: &str, catalog: Catalog) -> Result<Config, Refusal> {
+    Config::parse(text, catalog).map_err(|error| {
         Rule::BadRequest.because(format!("the configuration has a mistake {error}"))
-    })?;
-    let policy = Policy::parse(policy, Arc::new(catalog)).map_err(|error| {
+    })
+}
+
+fn parse_policy(text: &str, catalog: Catalog) -> Result<Policy, Refusal> {
+    Policy::parse(text, Arc::new(catalog)).map_err(|error| {
         Rule::PolicyUnreadable.because(format!("the policy has a mistake {error}"))
-    })?;
-    Ok((policy, poll))
+    })
+}
+
+/// Pearl's networks take the place of the built-in providers. `config.toml` has the last word.
+fn config_under_pearl(text: &str, pearl: &PearlSettings) -> Result<Config, Refusal> {
+    let mut catalog = Catalog::builtin();
+    catalog.forget_providers();
+    for GivenNetwork { name, chain_id, rpc, .. } in &pearl.networks {
+        catalog.add_network(name, Network::Evm(*chain_id), rpc.clone());
+    }
+    let mut config = parse_config(text, catalog)?;
+    for GivenNetwork { chain_id, safe, .. } in &pearl.networks {
+        let usage = config.networks.entry(Network::Evm(*chain_id)).or_default();
+        usage.safe = usage.safe.or(safe.as_ref().map(address_of).transpose()?);
+    }
+    Ok(config)
+}
+
+fn guardrail(pearl: &PearlSettings, catalog: &Catalog) -> Guardrail {
+    let entries = pearl.whitelist.iter().flat_map(|(chain, addresses)| {
+        addresses
+            .iter()
+            .filter_map(|address| Asset::new(catalog.network(chain).ok()?, address).ok())
+    });
+    let is_restricted = pearl.mode == Mode::Restricted;
+    Guardrail { is_restricted, has_limits: pearl.has_limits, whitelist: entries.collect() }
 }
 
 impl InForce {
-    pub fn new(settings: Settings, payer: Address) -> Result<Self, Refusal> {
-        let (policy, poll) = read(&settings.policy, &settings.config)?;
-        let chains = policy.catalog.networks().filter_map(|info| {
-            let chain: Arc<dyn Chain> =
-                Arc::new(EvmChain::new(info, payer, policy.catalog.clone())?);
-            Some((info.network, chain))
-        });
+    pub(crate) fn new(settings: Settings, eoa: Address) -> Result<Self, Refusal> {
+        let Config { catalog, poll, networks } = match &settings.pearl {
+            Some(pearl) => config_under_pearl(&settings.config, pearl)?,
+            None => read_config(&settings.config)?,
+        };
+        let mut policy = parse_policy(&settings.policy, catalog)?;
+        let catalog = policy.catalog.clone();
+        policy.guardrail = settings.pearl.as_ref().map(|pearl| guardrail(pearl, &catalog));
+
+        let reachable = catalog.networks().filter(|info| !info.rpc.is_empty());
+        let chains =
+            reachable.map(|info| info.network).chain([Network::ANY_EVM]).filter_map(|network| {
+                let Network::Evm(chain_id) = network else { return None };
+                let NetworkUse { safe, x402_payer, max_fee } =
+                    networks.get(&network).copied().unwrap_or_default();
+                let accounts = Accounts {
+                    eoa,
+                    safe,
+                    eoa_pays_x402: x402_payer == Some(Account::Eoa),
+                    max_fee,
+                };
+                Some((network, EvmChain::new(chain_id, accounts, catalog.clone())))
+            });
         let chains = chains.collect();
+        let listed = policy
+            .agents
+            .values()
+            .flat_map(|agent| agent.per_tx_max.keys().chain(&agent.contracts));
+        let named = listed.map(Asset::network).chain(networks.into_keys()).collect();
         let rules = Rules { policy: Arc::new(policy), settings: settings.digest()? };
-        Ok(Self { settings, rules, poll, chains })
+        Ok(Self { settings, rules, poll, chains, named })
     }
 
-    pub fn catalog(&self) -> &Catalog {
+    pub(crate) fn catalog(&self) -> &Catalog {
         &self.rules.policy.catalog
     }
 
-    pub fn chain(&self, network: Network) -> Result<&dyn Chain, Refusal> {
-        self.chains.get(&network).map(|chain| &**chain).ok_or_else(|| {
-            Rule::NoPayableOffer.because(format!("this wallet cannot pay on {network}"))
+    pub(crate) fn chain(&self, network: Network) -> Result<&dyn Chain, Refusal> {
+        let unknown =
+            || Rule::NoPayableOffer.because(format!("this wallet cannot pay on {network}"));
+        Ok(self.chains.get(&network).ok_or_else(unknown)?)
+    }
+
+    /// The chains that a caller may act on and read.
+    pub fn evm_chains(&self) -> impl Iterator<Item = &EvmChain> {
+        self.named.iter().filter_map(|network| self.chains.get(network))
+    }
+
+    pub fn evm_chain(&self, name: &str) -> Result<&EvmChain, Refusal> {
+        let network = self.catalog().network(name.trim()).ok();
+        self.evm_chains().find(|chain| Some(chain.network()) == network).ok_or_else(|| {
+            let names = Vec::from_iter(self.evm_chains().map(EvmChain::name)).join(", ");
+            let names = if names.is_empty() { "none" } else { &names };
+            Rule::BadRequest.because(format!(
+                "{} is not a chain of this wallet, which has {names}",
+                quoted(name)
+            ))
         })
     }
 
     /// Compares hashes, so the time taken says nothing about a token.
-    pub fn role_of(&self, token: &str) -> Option<Role> {
+    pub(crate) fn role_of(&self, token: &str) -> Option<Role> {
         let hash = Digest::of(token);
         let agent = self.settings.agent_tokens.iter().find(|(_, known)| **known == hash);
         let viewer = (self.settings.viewer_token == hash).then_some(Role::Viewer);

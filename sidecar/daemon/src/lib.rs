@@ -1,10 +1,13 @@
 //! The sidecar: the one process that holds the key, the guard and the ledger. `path` is the way
 //! from a request to a signature, and the place to start reading.
 
+mod actions;
 mod answers;
 mod calls;
 mod commands;
 mod config;
+mod earlier;
+mod happening;
 mod http;
 mod in_force;
 mod kept;
@@ -12,6 +15,7 @@ mod lock;
 mod metrics;
 mod offers;
 mod path;
+mod receipts;
 mod reconcile;
 mod resume;
 mod setup;
@@ -20,8 +24,11 @@ mod status;
 mod view;
 mod wallet;
 
-pub use http::Server;
-pub use in_force::read_policy;
+pub use config::{Config, NetworkUse};
+pub use happening::{Attempt, Happening, Observer};
+pub use http::{Agent, App, Bearer, Failure, Server, health_route, native_routes};
+pub use in_force::{InForce, Role, read_config, read_policy};
 pub use lock::HomeLock;
-pub use setup::{Token, create_wallet, evm_address, save, site};
+pub use setup::{Token, create_ledger, create_wallet, evm_address, save, site};
 pub use sidecar::Sidecar;
+pub use wallet::Wallet;

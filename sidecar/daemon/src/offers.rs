@@ -15,7 +15,7 @@ use crate::view;
 use crate::wallet::Wallet;
 
 const MOST_OFFERS: usize = 64;
-const MOST_REASON_CHARS: usize = 1000;
+pub const MOST_REASON_CHARS: usize = 1000;
 const MOST_URL_BYTES: usize = 8192;
 
 /// An offer that this wallet knows how to pay, and what the guard would say to it.
@@ -28,7 +28,7 @@ struct Candidate {
 }
 
 impl Wallet {
-    pub async fn quote(&self, agent: &AgentId, pay: &Pay) -> Result<Quote, Refusal> {
+    pub(crate) async fn quote(&self, agent: &AgentId, pay: &Pay) -> Result<Quote, Refusal> {
         let in_force = self.in_force();
         let application = application(PaymentId::random()?, agent, pay)?;
         let (candidates, passed_over) = self.weigh(&in_force, &application, pay).await?;
@@ -44,12 +44,15 @@ impl Wallet {
         Ok(Quote { offers: offers.collect(), passed_over })
     }
 
-    pub async fn pay(&self, agent: &AgentId, pay: &Pay) -> Result<Step, Refusal> {
+    pub(crate) async fn pay(&self, agent: &AgentId, pay: &Pay) -> Result<Step, Refusal> {
         let id = pay.payment.map_or_else(PaymentId::random, Ok)?;
         let application = application(id, agent, pay)?;
         let mut approved = None;
         if pay.payment.is_some() {
             let earlier = self.ledger.payment(id, Some(agent.clone())).await?;
+            if !earlier.terms.via.is_x402() {
+                return Err(Rule::BadRequest.because(format!("payment {id} is not for a URL")));
+            }
             approved = Some(earlier).filter(|earlier| earlier.state == PaymentState::Approved);
         }
         // Claimed before it exists, so that no identical call can take it for abandoned.
@@ -62,7 +65,7 @@ impl Wallet {
         let outcome = self.pay_best(&in_force, application, pay, approved).await?;
         self.kept.erase(old_notes);
         let (payment, payload) = match outcome {
-            Outcome::Signed(payment, payload) => (payment, payload),
+            Outcome::Signed(payment, signed) => (payment, signed.payload),
             Outcome::Stopped(payment) => {
                 self.calls.rest(pay.call);
                 return Ok(view::unsigned_step(in_force.catalog(), &payment));
@@ -106,7 +109,10 @@ impl Wallet {
                         application.purchase.context =
                             Some(self.kept.put(pay.context.as_bytes(), self.now())?);
                     }
-                    match self.authorize(in_force, network, &intent, application.clone()).await {
+                    match self
+                        .authorize(in_force, network, &intent, application.clone(), None)
+                        .await
+                    {
                         Err(why) if is_about_the_offer(why.rule) => why,
                         outcome => {
                             self.kept.erase(
@@ -189,8 +195,11 @@ fn came_to_nothing(outcome: &Result<Outcome, Refusal>) -> bool {
 
 /// These come from building, before anything is reserved, so another offer may be tried.
 fn is_about_the_offer(rule: Rule) -> bool {
-    use Rule::{Asset, ChainUnavailable, ClockSkew, InsufficientFunds, TokenDomain};
-    matches!(rule, Asset | ChainUnavailable | ClockSkew | InsufficientFunds | TokenDomain)
+    use Rule::{Asset, ChainUnavailable, ClockSkew, InsufficientFunds, SafeUnusable, TokenDomain};
+    matches!(
+        rule,
+        Asset | ChainUnavailable | ClockSkew | InsufficientFunds | SafeUnusable | TokenDomain
+    )
 }
 
 fn read(in_force: &InForce, offer: &Offer) -> Result<(Network, Intent, Terms), Refusal> {

@@ -1,44 +1,58 @@
-//! The background work: asking the chain about live signatures, and sweeping old answers.
+//! The background work: asking the chain about live signatures and allowances, sending dropped
+//! transactions again, and sweeping old answers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use purser_core::{HOUR, Network, PaymentId, Refusal, Unsigned};
-use purser_ledger::Payment;
+use purser_core::{HOUR, Network, Outstanding, PaymentId, Refusal};
+use purser_ledger::{Grant, Leg, Payment};
 use tokio::time::{sleep, timeout};
 
+use crate::happening::Happening;
+use crate::in_force::InForce;
 use crate::wallet::Wallet;
 
-/// Bounds the calls to providers in one round. The next round goes on from there.
+/// These bound the calls to providers in one round. The next round goes on from there.
 const PAYMENTS_PER_ROUND: usize = 200;
+const GRANTS_PER_ROUND: usize = 4;
 
 impl Wallet {
-    pub async fn reconcile_forever(&self) {
+    pub(crate) async fn reconcile_forever(&self) {
         let (mut after, mut reported) = (None, Vec::new());
-        loop {
-            let open = self.ledger.open_payments(after, PAYMENTS_PER_ROUND).await;
-            let failures = match &open {
-                Ok(open) => self.reconcile(open).await,
-                Err(failure) => vec![failure.clone()],
-            };
-            for failure in failures.iter().filter(|failure| !reported.contains(*failure)) {
-                eprintln!("purser: payments stay counted for now: {failure}");
+        for round in 0_usize.. {
+            let (open, mut failures) =
+                match self.ledger.open_payments(after, PAYMENTS_PER_ROUND).await {
+                    Ok(open) => (open, Vec::new()),
+                    Err(failure) => (Vec::new(), vec![failure]),
+                };
+            let (proven, resent, read) = tokio::join!(
+                self.reconcile(&open),
+                self.send_dropped(&open),
+                self.read_grants(round)
+            );
+            failures.extend([proven, resent, read].concat());
+            for (at, failure) in failures.iter().enumerate() {
+                if !reported.iter().chain(failures.iter().take(at)).any(|known| known == failure) {
+                    (self.observer)(Happening::Warning(format!(
+                        "payments stay counted for now: {failure}"
+                    )));
+                }
             }
             reported = failures;
-            after = open.ok().and_then(|open| Some(open.get(PAYMENTS_PER_ROUND - 1)?.id));
+            after = open.get(PAYMENTS_PER_ROUND - 1).map(|last| last.id);
             sleep(self.in_force().poll).await;
         }
     }
 
     /// Returns what went wrong. One network's failure does not hold up another.
-    pub async fn reconcile(&self, payments: &[Payment]) -> Vec<Refusal> {
-        let mut by_network = BTreeMap::<Network, (Vec<PaymentId>, Vec<Unsigned>)>::new();
+    pub(crate) async fn reconcile(&self, payments: &[Payment]) -> Vec<Refusal> {
+        let mut by_network = BTreeMap::<Network, (Vec<PaymentId>, Vec<Outstanding>)>::new();
         for payment in payments {
             if let Some(leg) = payment.live_leg() {
                 let (ids, legs) = by_network.entry(leg.unsigned.network).or_default();
                 ids.push(payment.id);
-                legs.push(leg.unsigned.clone());
+                legs.push(leg.outstanding());
             }
         }
         let in_force = &self.in_force();
@@ -46,7 +60,7 @@ impl Wallet {
             let found = in_force.chain(network)?.evidence(&legs).await?;
             for ((id, leg), evidence) in ids.into_iter().zip(legs).zip(found) {
                 if let Some(evidence) = evidence {
-                    self.ledger.resolve(id, leg, evidence).await?;
+                    self.ledger.resolve(id, leg.unsigned, evidence).await?;
                 }
             }
             Ok(())
@@ -54,7 +68,75 @@ impl Wallet {
         join_all(rounds).await.into_iter().filter_map(Result::err).collect()
     }
 
-    pub async fn sweep_forever(self: &Arc<Self>) {
+    /// A transaction that the provider has lost would hold up every later nonce.
+    async fn send_dropped(&self, payments: &[Payment]) -> Vec<Refusal> {
+        let sent = payments.iter().filter_map(|payment| Some((payment, payment.live_leg()?)));
+        let mut sent = Vec::from_iter(sent.filter(|(_, leg)| leg.unsigned.claim.is_some()));
+        sent.sort_by_key(|(payment, _)| payment.created_at);
+        // Of those that share a nonce, the newest cancels the others.
+        let newest: HashMap<_, _> =
+            sent.iter().map(|(payment, leg)| (&leg.unsigned.claim, payment.id)).collect();
+        let mut by_network = BTreeMap::<Network, Vec<_>>::new();
+        for &(payment, leg) in &sent {
+            if newest.get(&leg.unsigned.claim) == Some(&payment.id) {
+                by_network.entry(leg.unsigned.network).or_default().push((payment, leg));
+            }
+        }
+        let in_force = &self.in_force();
+        let rounds = by_network.into_values().map(|sent| async move {
+            let mut failures = Vec::new();
+            for (payment, leg) in sent {
+                match self.send_if_dropped(in_force, payment, leg).await {
+                    Ok(failure) => failures.extend(failure),
+                    Err(unreachable) => return vec![unreachable],
+                }
+            }
+            failures
+        });
+        join_all(rounds).await.concat()
+    }
+
+    /// Fails if the chain cannot be asked. Otherwise returns why this one stays dropped, if it does.
+    async fn send_if_dropped(
+        &self,
+        in_force: &InForce,
+        payment: &Payment,
+        leg: &Leg,
+    ) -> Result<Option<Refusal>, Refusal> {
+        let (chain, agent) = (in_force.chain(leg.unsigned.network)?, &payment.purchase.agent);
+        if self.calls.is_working_on(agent, payment.id)
+            || !chain.is_dropped(&leg.outstanding()).await?
+        {
+            return Ok(None);
+        }
+        let sent = async {
+            let reserved =
+                self.ledger.reissue(in_force.rules.clone(), agent.clone(), payment.id).await?;
+            chain.submit(&self.sign(in_force, reserved).await?).await
+        };
+        let id = payment.id;
+        Ok(sent.await.err().map(|why| {
+            why.rule.because(format!("payment {id} was dropped, and cannot be sent again: {why}"))
+        }))
+    }
+
+    async fn read_grants(&self, round: usize) -> Vec<Refusal> {
+        let grants = match self.ledger.quiet_grants().await {
+            Ok(grants) => grants,
+            Err(failure) => return vec![failure],
+        };
+        let turn = round.checked_rem(grants.len().div_ceil(GRANTS_PER_ROUND)).unwrap_or_default();
+        let in_force = &self.in_force();
+        let read = |grant: Grant| async move {
+            let chain = in_force.chain(grant.asset.network())?;
+            let seen = chain.allowance(&grant.asset, &grant.allowance).await?;
+            self.ledger.observe(grant, seen).await
+        };
+        let due = grants.into_iter().skip(turn * GRANTS_PER_ROUND).take(GRANTS_PER_ROUND);
+        join_all(due.map(read)).await.into_iter().filter_map(Result::err).collect()
+    }
+
+    pub(crate) async fn sweep_forever(self: &Arc<Self>) {
         loop {
             let wallet = self.clone();
             // The folder may not exist yet, and the next sweep tries again.

@@ -1,25 +1,21 @@
 //! Pay once: a call that repeats an earlier one carries on from where that stopped.
 
-use std::time::Duration;
-
 use purser_api::{Begin, Begun, EndCall, PaymentView, Step, Subject};
 use purser_core::{AgentId, PaymentId, PaymentState, Refusal, Rule};
 use purser_ledger::Payment;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 
-use crate::calls::{Claim, Interest};
-use crate::kept::KEPT_FOR;
+use crate::calls::Claim;
+use crate::earlier::{Earlier, deadline_in, wait_for_news};
 use crate::offers::check_max_price;
 use crate::view;
 use crate::wallet::Wallet;
 
-const LONGEST_WAIT: Duration = Duration::from_secs(600);
-
 impl Wallet {
-    pub async fn begin(&self, agent: &AgentId, begin: &Begin) -> Result<Begun, Refusal> {
+    pub(crate) async fn begin(&self, agent: &AgentId, begin: &Begin) -> Result<Begun, Refusal> {
         self.calls.abandon(agent, begin.call, &begin.abandoned)?;
         self.in_force().rules.policy.limits_of(agent)?;
-        let deadline = Instant::now() + Duration::from_millis(begin.wait_ms).min(LONGEST_WAIT);
+        let deadline = deadline_in(begin.wait_ms);
         let step = loop {
             let changed = self.changed.notified();
             let step = self.next_step(agent, begin).await?;
@@ -28,77 +24,27 @@ impl Wallet {
             {
                 break step;
             }
-            // An approval's expiry wakes nobody.
-            let _ =
-                timeout_at(deadline.min(Instant::now() + Duration::from_secs(1)), changed).await;
+            wait_for_news(changed, deadline).await;
         };
         let named = self.in_force().rules.policy.limits_of(agent)?.resources.named.clone();
         Ok(Begun { named, step })
     }
 
     async fn next_step(&self, agent: &AgentId, begin: &Begin) -> Result<Step, Refusal> {
-        let waited_for = self.calls.waited_for(begin.call);
-        let (earlier, interest) = self.earlier(agent, begin, waited_for).await?;
-        for Payment { id, .. } in earlier {
-            // Identical calls that are live side by side are separate purchases.
-            let claim = self.calls.claim(agent, begin.call, id, interest)?;
-            if claim == Claim::Attended {
-                continue;
+        let step = match self.claim_earlier(agent, begin.call, &begin.subject).await? {
+            Earlier::None => return Ok(Step::AskSeller { payment: None, context: None }),
+            Earlier::Answered(payment) => {
+                Ok(view::unsigned_step(self.in_force().catalog(), &payment))
             }
-            // Read again now that it is claimed: its last caller may have just finished.
-            let payment = self.ledger.payment(id, Some(agent.clone())).await?;
-            if waited_for == Some(id)
-                && matches!(payment.state, PaymentState::Denied | PaymentState::Expired)
-            {
-                // Whoever else has been told, a call that waited for this does not ask anew.
-                self.calls.rest(begin.call);
-                return Ok(view::unsigned_step(self.in_force().catalog(), &payment));
-            }
-            if interest != Interest::Identical || payment.awaits_its_caller() {
-                let step = self.step_for(begin, &payment, claim).await;
-                match step {
-                    // The caller takes this for a fresh start, and would never end the claim.
-                    Ok(Step::AskSeller { payment: None, .. }) => self.calls.end(agent, begin.call),
-                    Ok(Step::AskSeller { .. } | Step::Send { .. }) => {}
-                    _ => self.calls.rest(begin.call),
-                }
-                return step;
-            }
-            self.calls.end(agent, begin.call);
-        }
-        Ok(Step::AskSeller { payment: None, context: None })
-    }
-
-    /// The payments that this call may be a repeat of, best first.
-    async fn earlier(
-        &self,
-        agent: &AgentId,
-        begin: &Begin,
-        waited_for: Option<PaymentId>,
-    ) -> Result<(Vec<Payment>, Interest), Refusal> {
-        let by_id = async |id| {
-            self.ledger.payment(id, Some(agent.clone())).await.map(|payment| vec![payment])
+            Earlier::Claimed(payment, claim) => self.step_for(begin, &payment, claim).await,
         };
-        let (fingerprint, request_id) = match &begin.subject {
-            Subject::Quote => return Ok((Vec::new(), Interest::Own)),
-            Subject::Payment(id) => return Ok((by_id(*id).await?, Interest::LookingOn)),
-            Subject::Request { fingerprint, request_id } => (*fingerprint, request_id),
-        };
-        // What it has waited for stays its own, even if another call has collected it meanwhile.
-        if let (None, Some(id)) = (request_id, waited_for) {
-            return Ok((by_id(id).await?, Interest::Own));
+        match step {
+            // The caller takes this for a fresh start, and would never end the claim.
+            Ok(Step::AskSeller { payment: None, .. }) => self.calls.end(agent, begin.call),
+            Ok(Step::AskSeller { .. } | Step::Send { .. }) => {}
+            _ => self.calls.rest(begin.call),
         }
-        let mut earlier =
-            self.ledger.earlier(agent.clone(), request_id.clone(), fingerprint).await?;
-        if request_id.is_some() {
-            return Ok((earlier, Interest::Own));
-        }
-        // One whose answer can no longer be stored must not block its URL for good.
-        earlier.retain(|payment| {
-            payment.state.is_open() || self.now() < payment.created_at + KEPT_FOR
-        });
-        earlier.sort_by_key(|payment| payment.state == PaymentState::AwaitingApproval);
-        Ok((earlier, Interest::Identical))
+        step
     }
 
     async fn step_for(
@@ -110,6 +56,9 @@ impl Wallet {
         let in_force = self.in_force();
         let shown = view::payment(in_force.catalog(), payment);
         let is_by_id = matches!(begin.subject, Subject::Payment(_));
+        if !payment.terms.via.is_x402() {
+            return Ok(Step::Closed { payment: shown });
+        }
         if claim == Claim::Busy && !payment.handed_over {
             return Ok(Step::Busy { payment: shown });
         }
@@ -147,7 +96,8 @@ impl Wallet {
                 if reserved.payment().purchase != payment.purchase {
                     return Err(Rule::Conflict.because("the payment changed meanwhile; try again"));
                 }
-                let (payload, offer) = (self.sign(&in_force, reserved)?, payment.purchase.offer);
+                let (payload, offer) =
+                    (self.sign(&in_force, reserved).await?.payload, payment.purchase.offer);
                 let payment = view::signed(catalog, payment);
                 Ok(Step::Send { payment, offer, payload, context: Some(context) })
             }
@@ -162,7 +112,7 @@ impl Wallet {
         }
     }
 
-    pub async fn end(&self, agent: &AgentId, end: &EndCall) -> Result<(), Refusal> {
+    pub(crate) async fn end(&self, agent: &AgentId, end: &EndCall) -> Result<(), Refusal> {
         if end.still_working {
             return self.calls.abandon(agent, end.call, &[end.call.number]);
         }
@@ -177,8 +127,13 @@ impl Wallet {
         Ok(())
     }
 
-    pub async fn cancel(&self, agent: AgentId, id: PaymentId) -> Result<PaymentView, Refusal> {
+    pub(crate) async fn cancel(
+        &self,
+        agent: AgentId,
+        id: PaymentId,
+    ) -> Result<PaymentView, Refusal> {
         let payment = self.ledger.cancel(agent, id).await?;
+        self.displace(&payment).await?;
         self.drop_notes_if_done(&payment);
         self.changed.notify_waiters();
         Ok(view::payment(self.in_force().catalog(), &payment))

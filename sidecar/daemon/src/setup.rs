@@ -7,8 +7,8 @@ use std::sync::Arc;
 use purser_api::{Documents, Home};
 use purser_core::{Digest, Refusal, Rule, SystemClock, random_bytes};
 use purser_evm::Address;
-use purser_keys::{KeyError, Password, Phrase, Sealer, Signer};
-use purser_ledger::{Ledger, Settings, Site, write_atomically};
+use purser_keys::{KeyError, Password, Phrase, Sealer, Secret, Signer};
+use purser_ledger::{Ledger, PearlSettings, Settings, Site, write_atomically};
 
 use crate::{HomeLock, read_policy};
 
@@ -29,29 +29,32 @@ impl Token {
     }
 }
 
-pub fn site(home: &Home, phrase: &Phrase) -> Result<Site, Refusal> {
-    let seal = Arc::new(Sealer::new(phrase).map_err(unusable_key)?);
+pub fn site(home: &Home, secret: &Secret) -> Result<Site, Refusal> {
+    let seal = Arc::new(Sealer::new(secret).map_err(unusable_key)?);
     Ok(Site { dir: home.dir().into(), seal, clock: Arc::new(SystemClock) })
 }
 
-pub fn evm_address(phrase: &Phrase) -> Result<Address, Refusal> {
-    Ok(Signer::new(phrase).map_err(unusable_key)?.evm_address().into())
+pub fn evm_address(secret: &Secret) -> Result<Address, Refusal> {
+    Ok(Signer::new(secret).map_err(unusable_key)?.evm_address().into())
 }
 
 /// In a home that has a ledger but has lost its keystore, this restores the keystore alone, and
-/// returns `false`.
+/// returns `false` beside the address.
 pub fn create_wallet(
     home: &Home,
-    _lock: &HomeLock,
-    (phrase, password): (&Phrase, &Password),
+    lock: &HomeLock,
+    (phrase, password): (Phrase, &Password),
     documents: &Documents,
-) -> Result<bool, Refusal> {
+) -> Result<(Address, bool), Refusal> {
     if home.keystore().exists() {
         return Err(
             Rule::Conflict.because(format!("{} already holds a wallet", home.dir().display()))
         );
     }
-    let (site, policy) = (site(home, phrase)?, read_policy(documents)?);
+    read_policy(documents)?;
+    let keystore = purser_keys::encrypt(&phrase, password).map_err(unusable_key)?;
+    let secret = Secret::Phrase(phrase);
+    let site = site(home, &secret)?;
     let is_new = !purser_ledger::exists(home.dir());
     if !is_new && !purser_ledger::is_sealed_by(&site) {
         return Err(Rule::Conflict.because(format!(
@@ -61,10 +64,22 @@ pub fn create_wallet(
         )));
     }
     // The key first: a crash after it leaves a wallet that `repair` can finish.
-    save(&home.keystore(), &purser_keys::encrypt(phrase, password).map_err(unusable_key)?)?;
-    if !is_new {
-        return Ok(false);
+    save(&home.keystore(), &keystore)?;
+    if is_new {
+        create_ledger(home, lock, &secret, documents, None)?;
     }
+    Ok((evm_address(&secret)?, is_new))
+}
+
+/// Seals the first settings, with a token for each agent of the policy.
+pub fn create_ledger(
+    home: &Home,
+    _lock: &HomeLock,
+    secret: &Secret,
+    documents: &Documents,
+    pearl: Option<PearlSettings>,
+) -> Result<(), Refusal> {
+    let policy = read_policy(documents)?;
     save(&home.policy(), &documents.policy)?;
     let issue =
         |path: &Path| Token::random().and_then(|token| token.save(path).map(|()| token.hash()));
@@ -74,8 +89,8 @@ pub fn create_wallet(
     }
     let Documents { policy, config } = documents.clone();
     let viewer_token = issue(&home.viewer_token())?;
-    Ledger::create(&site, &Settings { policy, config, agent_tokens, viewer_token })?;
-    Ok(true)
+    let settings = Settings { policy, config, agent_tokens, viewer_token, pearl };
+    Ok(Ledger::create(&site(home, secret)?, &settings)?)
 }
 
 pub(crate) fn unusable_key(error: KeyError) -> Refusal {

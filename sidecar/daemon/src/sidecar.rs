@@ -4,18 +4,21 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 use purser_api::{Command, Documents, Home};
+use purser_core::text::clipped;
 use purser_core::{Digest, Refusal, Rule, Seal};
-use purser_keys::{Phrase, Signer};
+use purser_keys::{Secret, Signer};
 use purser_ledger::{LedgerError, Settings, Site};
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, watch};
 
+use crate::happening::Observer;
 use crate::setup::{site, unusable_key};
 use crate::wallet::Wallet;
 use crate::{HomeLock, read_policy};
 
 pub struct Sidecar {
-    pub(crate) home: Home,
+    pub home: Home,
+    pub(crate) observer: Observer,
     site: Site,
     signer: Arc<Signer>,
     wallet: RwLock<Result<Arc<Wallet>, Refusal>>,
@@ -28,16 +31,22 @@ pub struct Sidecar {
 
 impl Sidecar {
     /// A damaged ledger is no failure here: the sidecar then refuses everything, and says why.
-    pub fn open(home: Home, lock: HomeLock, phrase: &Phrase) -> Result<Self, Refusal> {
-        let site = site(&home, phrase)?;
-        let signer = Arc::new(Signer::new(phrase).map_err(unusable_key)?);
-        let wallet = match Wallet::open(&home, &site, signer.clone()) {
+    pub fn open(
+        home: Home,
+        lock: HomeLock,
+        secret: &Secret,
+        observer: Observer,
+    ) -> Result<Self, Refusal> {
+        let site = site(&home, secret)?;
+        let signer = Arc::new(Signer::new(secret).map_err(unusable_key)?);
+        let wallet = match Wallet::open(&home, &site, signer.clone(), observer.clone()) {
             Ok(wallet) => Ok(Arc::new(wallet)),
             Err(damage @ LedgerError::Damaged(_)) => Err(damage.into()),
             Err(failure) => return Err(failure.into()),
         };
         Ok(Self {
             home,
+            observer,
             site,
             signer,
             wallet: RwLock::new(wallet),
@@ -47,11 +56,11 @@ impl Sidecar {
         })
     }
 
-    pub(crate) fn wallet(&self) -> Result<Arc<Wallet>, Refusal> {
+    pub fn wallet(&self) -> Result<Arc<Wallet>, Refusal> {
         self.wallet.read().clone()
     }
 
-    pub(crate) fn seal(&self) -> &dyn Seal {
+    pub fn seal(&self) -> &dyn Seal {
         &*self.site.seal
     }
 
@@ -65,6 +74,33 @@ impl Sidecar {
         match command {
             Command::Repair { documents } => self.repair(documents).await,
             command => self.wallet()?.obey(command).await,
+        }
+    }
+
+    /// Seals a change of the settings, if it is one. The caller vouches that the operator, or the
+    /// program that holds the operator's password, asked for it.
+    pub async fn amend(
+        &self,
+        change: &str,
+        edit: impl FnOnce(&mut Settings),
+    ) -> Result<(), Refusal> {
+        let _turn = self.operating.lock().await;
+        let wallet = self.wallet()?;
+        let mut settings = wallet.in_force().settings.clone();
+        edit(&mut settings);
+        if settings != wallet.in_force().settings {
+            // In a task of its own: a caller that goes away must not part the ledger from memory.
+            let change = change.to_owned();
+            let sealed = tokio::spawn(async move { wallet.configure(&change, settings).await });
+            sealed.await.map_err(|error| Rule::WalletUnavailable.because(error))??;
+        }
+        Ok(())
+    }
+
+    /// The login fails whether or not the record can be written.
+    pub async fn record_failed_login(&self, route: &str, why: &str) {
+        if let Ok(wallet) = self.wallet() {
+            let _ = wallet.ledger.note_failed_login(clipped(route, 100), why.to_owned()).await;
         }
     }
 
@@ -94,7 +130,8 @@ impl Sidecar {
             old.ledger.close().await;
         }
         let archive = purser_ledger::repair(&self.site, &settings, damage.clone())?;
-        let wallet = Wallet::open(&self.home, &self.site, self.signer.clone())?;
+        let wallet =
+            Wallet::open(&self.home, &self.site, self.signer.clone(), self.observer.clone())?;
         *self.wallet.write() = Ok(Arc::new(wallet));
         self.replaced.send_replace(());
         let agents = Vec::from_iter(settings.agent_tokens.keys());
@@ -104,7 +141,7 @@ impl Sidecar {
     fn settings_to_restart_with(&self, documents: Option<Documents>) -> Result<Settings, Refusal> {
         if let Some(Documents { policy, config }) = documents {
             let (agent_tokens, viewer_token) = (Default::default(), Digest::default());
-            return Ok(Settings { policy, config, agent_tokens, viewer_token });
+            return Ok(Settings { policy, config, agent_tokens, viewer_token, pearl: None });
         }
         if let Ok(wallet) = self.wallet() {
             return Ok(wallet.in_force().settings.clone());
@@ -117,7 +154,7 @@ impl Sidecar {
         })
     }
 
-    pub(crate) async fn is_healthy(&self) -> bool {
+    pub async fn is_healthy(&self) -> bool {
         let Ok(wallet) = self.wallet() else { return false };
         let overview = wallet.ledger.overview(wallet.in_force().rules.policy.clone()).await;
         overview.is_ok_and(|overview| !overview.is_damaged)

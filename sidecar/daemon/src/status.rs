@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use purser_api::{AgentStatus, Balance, Budget, PaymentDetail, Status};
 use purser_core::{AgentId, Amount, Asset, PaymentId, Refusal, Rule};
+use purser_evm::EvmChain;
 use purser_guard::{AgentPolicy, Policy, Usage};
 use tokio::time::timeout;
 
@@ -31,9 +32,10 @@ impl Wallet {
             agents.values().flat_map(|agent| agent.assets.keys().cloned()).collect();
         let funding = format!(
             "To fund the wallet, send {} to {}. Each asset is written TOKEN@network, and must be \
-             sent on that network. Paying for URLs needs no gas.",
+             sent on that network. Paying for URLs needs no gas.{}",
             Vec::from_iter(assets).join(" or "),
             self.address,
+            String::from_iter(in_force.evm_chains().filter_map(funding_of_safe)),
         );
         Ok(Status {
             agent_id: if let Role::Agent(agent) = role { Some(agent.clone()) } else { None },
@@ -73,6 +75,17 @@ impl Wallet {
         let payment = self.ledger.payment(id, Some(agent)).await?;
         Ok(view::detail(self.in_force().catalog(), &payment))
     }
+}
+
+fn funding_of_safe(chain: &EvmChain) -> Option<String> {
+    let (name, accounts) = (chain.name(), chain.accounts());
+    let safe = accounts.safe?;
+    Some(match accounts.eoa_pays_x402 {
+        true => format!(" On {name}, what the Safe is to spend goes to {safe}."),
+        false => {
+            format!(" On {name}, send only gas money there: the rest goes to the Safe, {safe}.")
+        }
+    })
 }
 
 fn agent_status(policy: &Policy, limits: &AgentPolicy, usage: &Usage) -> AgentStatus {

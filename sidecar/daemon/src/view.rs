@@ -1,7 +1,8 @@
 //! Payments as callers and operators are shown them.
 
-use purser_api::{PaymentDetail, PaymentView, Step};
-use purser_core::{Amount, Catalog, Payee, PaymentState, Terms};
+use purser_api::{CallView, EffectView, PaymentDetail, PaymentView, Step};
+use purser_core::text::quoted;
+use purser_core::{Amount, Catalog, Payee, PaymentState, Terms, TypedDataFacts, Via};
 use purser_ledger::Payment;
 
 /// The amount, the asset's label, the amount in whole tokens, and the payee.
@@ -31,6 +32,49 @@ pub fn payment(catalog: &Catalog, payment: &Payment) -> PaymentView {
         pay_to,
         expires_at: expires_at.map(|time| time.to_string()),
         transaction: payment.legs.last().and_then(|leg| leg.transaction.clone()),
+        tx_hash: payment
+            .legs
+            .last()
+            .filter(|leg| leg.state == payment.state)
+            .and_then(|leg| leg.hash.clone()),
+        call: call(catalog, &payment.terms),
+        signs: signs(catalog, &payment.terms),
+        effects: (!payment.terms.via.is_x402()).then(|| effects(catalog, &payment.terms)),
+    }
+}
+
+pub fn effects(catalog: &Catalog, terms: &Terms) -> Vec<EffectView> {
+    let shown = terms.effects.iter().map(|effect| EffectView {
+        kind: effect.kind,
+        amount: effect.amount,
+        asset: catalog.label(&effect.asset),
+        display: catalog.display(effect.amount, &effect.asset),
+        pay_to: effect.payee.clone(),
+    });
+    shown.collect()
+}
+
+pub fn call(catalog: &Catalog, terms: &Terms) -> Option<CallView> {
+    terms.via.call().map(|call| CallView {
+        chain: catalog.network_name(call.network),
+        from: call.from.clone(),
+        to: call.target.clone(),
+        value: call.value,
+        data: call.data.clone(),
+        decoded: call.decoded.clone(),
+    })
+}
+
+fn signs(catalog: &Catalog, terms: &Terms) -> Option<String> {
+    match &terms.via {
+        Via::TypedData(data) => {
+            let TypedDataFacts { network, from, primary_type, contract, .. } = &**data;
+            let contract = contract.as_ref().map(|at| format!(" for {at}")).unwrap_or_default();
+            let (kind, network) = (quoted(primary_type), catalog.network_name(*network));
+            Some(format!("typed data {kind}{contract} on {network}, as {from}"))
+        }
+        Via::Digest { digest } => Some(format!("the digest 0x{digest}")),
+        Via::X402 { .. } | Via::Call(_) => None,
     }
 }
 

@@ -9,30 +9,38 @@ use purser_ledger::{Ledger, LedgerError, Site};
 use tokio::sync::Notify;
 
 use crate::calls::Calls;
+use crate::happening::Observer;
 use crate::in_force::InForce;
 use crate::kept::Kept;
 
 /// An unlocked wallet whose ledger has been verified.
 pub struct Wallet {
-    pub ledger: Ledger,
-    pub signer: Arc<Signer>,
+    pub(crate) ledger: Ledger,
+    pub(crate) signer: Arc<Signer>,
     pub address: Address,
-    pub calls: Calls,
-    pub kept: Kept,
+    pub(crate) calls: Calls,
+    pub(crate) kept: Kept,
     /// Wakes callers that wait for the operator or for one another.
-    pub changed: Notify,
-    pub in_force: RwLock<Arc<InForce>>,
+    pub(crate) changed: Notify,
+    pub(crate) in_force: RwLock<Arc<InForce>>,
+    pub(crate) observer: Observer,
     clock: Arc<dyn Clock>,
 }
 
 impl Wallet {
-    pub fn open(home: &Home, site: &Site, signer: Arc<Signer>) -> Result<Self, LedgerError> {
+    pub(crate) fn open(
+        home: &Home,
+        site: &Site,
+        signer: Arc<Signer>,
+        observer: Observer,
+    ) -> Result<Self, LedgerError> {
         let (ledger, settings) = Ledger::open(site)?;
         let address = signer.evm_address().into();
         Ok(Self {
             ledger,
             signer,
             address,
+            observer,
             calls: Calls::default(),
             kept: Kept::new(home.kept()),
             changed: Notify::new(),
@@ -45,7 +53,7 @@ impl Wallet {
         self.in_force.read().clone()
     }
 
-    pub fn now(&self) -> Timestamp {
+    pub(crate) fn now(&self) -> Timestamp {
         self.clock.now()
     }
 }

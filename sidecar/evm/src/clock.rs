@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use purser_core::{Moment, Timestamp};
+use purser_core::{Moment, Refusal, Rule, Timestamp};
 
 use crate::rpc::{Block, Provider, RpcError};
 
@@ -45,6 +45,16 @@ impl Reading {
         let time = ChainTime { moment: Moment::between(now, chain), block: self.block.number };
         (self.age() < GOOD_FOR && now <= chain + MOST_AHEAD).then_some(time)
     }
+
+    pub fn time_to_sign(self, now: Timestamp) -> Result<ChainTime, Refusal> {
+        self.time(now).ok_or_else(|| {
+            Rule::ClockSkew.because(format!(
+                "this machine's clock says {now}, but the newest block is from {}; correct the \
+                 clock, or use a provider that is up to date",
+                self.block.time
+            ))
+        })
+    }
 }
 
 #[cfg(test)]
@@ -56,7 +66,8 @@ mod tests {
     #[test]
     fn a_fast_clock_never_sets_the_time_that_budgets_age_by() {
         let chain = Timestamp::from_seconds(1_800_000_000);
-        let reading = Reading { block: Block { number: 1, time: chain }, taken: Instant::now() };
+        let reading =
+            Reading { block: Block { time: chain, ..Block::default() }, taken: Instant::now() };
         let ahead = chain + MINUTE * 14;
         let moment = reading.time(ahead).unwrap().moment;
         assert!(moment.earliest <= chain + reading.age());

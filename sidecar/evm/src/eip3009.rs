@@ -4,12 +4,16 @@ use alloy_primitives::{Address, B256, Bytes, U256, keccak256};
 use alloy_sol_types::{SolStruct, SolValue, sol};
 use purser_core::text::quoted;
 use purser_core::{
-    Amount, Asset, Digest, Effect, EffectKind, Invalid, Network, Offer, Payable, Refusal, Rule,
-    Signature, Terms, Timestamp, ToSign, Unsigned, Via, random_bytes,
+    Amount, Asset, Digest, Effect, Network, Offer, Payable, Refusal, Rule, Signature, Terms,
+    Timestamp, ToSign, Unsigned, Via, random_bytes,
 };
 use serde_json::{Value, json};
 
 use crate::clock::ChainTime;
+use crate::leg::unreadable;
+use crate::{Accounts, payee, safe};
+
+pub const FORMAT: &str = "eip3009";
 
 sol! {
     struct TransferWithAuthorization {
@@ -21,7 +25,7 @@ sol! {
         bytes32 nonce;
     }
 
-    /// ABI-encoded, these are the stored bytes of the format `eip3009`.
+    /// ABI-encoded, these are the stored bytes.
     struct Authorization {
         uint64 chainId;
         address token;
@@ -29,6 +33,8 @@ sol! {
         TransferWithAuthorization transfer;
         /// Where the search for its logs starts.
         uint64 builtAtBlock;
+        /// The payer is a Safe, which checks its owner's signature by ERC-1271.
+        bool isFromSafe;
     }
 }
 
@@ -66,37 +72,28 @@ impl Price {
         Ok(Self { token, to, amount: offer.amount })
     }
 
-    pub fn asset(&self, chain_id: u64) -> Result<Asset, Refusal> {
-        Asset::new(Network::Evm(chain_id), &format!("{:#x}", self.token)).map_err(unpayable)
+    pub fn asset(&self, chain_id: u64) -> Asset {
+        Asset::of_contract(chain_id, self.token.into())
     }
 
-    pub fn terms(&self, chain_id: u64) -> Result<Terms, Refusal> {
-        let spend = Effect {
-            kind: EffectKind::Spend,
-            asset: self.asset(chain_id)?,
-            amount: self.amount,
-            payee: Some(self.to.to_string().parse().map_err(unpayable)?),
-        };
+    pub fn terms(&self, chain_id: u64) -> Terms {
+        let spend = Effect::spend(self.asset(chain_id), self.amount, payee(self.to));
         let via = Via::X402 { scheme: "exact".to_owned(), method: "default".to_owned() };
-        Ok(Terms { via, effects: vec![spend] })
+        Terms { via, effects: vec![spend] }
     }
-}
-
-fn unpayable(error: Invalid) -> Refusal {
-    Rule::NoPayableOffer.because(error)
 }
 
 impl Authorization {
     pub fn new(
         chain_id: u64,
-        from: Address,
+        accounts: Accounts,
         price: &Price,
         offer: &Offer,
         domain: B256,
         time: ChainTime,
     ) -> Result<Self, Refusal> {
         let transfer = TransferWithAuthorization {
-            from,
+            from: accounts.x402_payer(),
             to: price.to,
             value: price.amount.0,
             // Any recent time is "not yet valid" on a chain whose clock is behind ours.
@@ -110,6 +107,7 @@ impl Authorization {
             domainSeparator: domain,
             transfer,
             builtAtBlock: time.block,
+            isFromSafe: accounts.paying_safe().is_some(),
         })
     }
 
@@ -118,14 +116,7 @@ impl Authorization {
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, Refusal> {
-        Self::abi_decode_validate(bytes).map_err(|error| {
-            Rule::WalletUnavailable
-                .because(format!("a stored authorization is unreadable: {error}"))
-        })
-    }
-
-    pub fn chain_id(&self) -> u64 {
-        self.chainId
+        Self::abi_decode_validate(bytes).map_err(unreadable)
     }
 
     pub fn price(&self) -> Price {
@@ -139,14 +130,18 @@ impl Authorization {
 
     pub fn unsigned(&self) -> Unsigned {
         let message = self.transfer.eip712_hash_struct();
-        let digest =
+        let mut digest =
             keccak256([b"\x19\x01".as_slice(), &*self.domainSeparator, &*message].concat());
+        if self.isFromSafe {
+            digest = safe::message_digest(self.chainId, self.transfer.from, digest);
+        }
         Unsigned {
             network: Network::Evm(self.chainId),
-            format: "eip3009".to_owned(),
+            format: FORMAT.to_owned(),
             bytes: self.encode(),
             to_sign: ToSign::Secp256k1(Digest(digest.0)),
-            expires_at: self.expires_at(),
+            expires_at: Some(self.expires_at()),
+            claim: None,
         }
     }
 

@@ -1,19 +1,21 @@
-//! Proof of what became of an authorization: a finalized block, and the token's state at that very
-//! block, from one provider. An error proves nothing.
+//! Proof of what became of a signature: a finalized block, and the state at that very block, from
+//! one provider. An error proves nothing.
 
-use alloy_primitives::{B256, U64};
+use alloy_primitives::{Address, B256, U64, U256};
 use alloy_sol_types::{SolEvent, sol};
 use parking_lot::Mutex;
-use purser_core::{Evidence, MINUTE, Refusal, Timestamp};
-use serde::Deserialize;
+use purser_core::{Evidence, MINUTE, Outstanding, Refusal, Timestamp};
 use serde_json::json;
 
 use crate::EvmChain;
+use crate::allowance::{PERMIT2, Permit2};
 use crate::clock::Reading;
-use crate::eip3009::Authorization;
-use crate::rpc::{Block, Provider, RpcError};
+use crate::leg::Leg;
+use crate::rpc::{Block, Log, Provider, RpcError};
+use crate::transaction::Transaction;
 
 sol! {
+    function nonces(address owner) returns (uint256);
     function authorizationState(address authorizer, bytes32 nonce) returns (bool);
     event AuthorizationUsed(address indexed authorizer, bytes32 indexed nonce);
     event AuthorizationCanceled(address indexed authorizer, bytes32 indexed nonce);
@@ -23,15 +25,43 @@ sol! {
 /// built-in chain.
 const MOST_LOG_BLOCKS: u64 = 9000;
 
+/// What a contract remembers so that a signature works once.
+#[derive(Clone, Copy)]
+pub enum Nonce {
+    Authorization { token: Address, nonce: B256 },
+    Permit { token: Address, nonce: U256 },
+    Permit2Allowance { token: Address, spender: Address, nonce: u64 },
+    Permit2Transfer(U256),
+}
+
+/// A signature that somebody else may submit.
+struct Cheque {
+    owner: Address,
+    nonces: Vec<Nonce>,
+    expires_at: Timestamp,
+    built_at_block: u64,
+}
+
+enum Watched<'a> {
+    Cheque(Cheque),
+    Transaction(Transaction, Option<&'a str>),
+}
+
 impl EvmChain {
     pub(crate) async fn find_evidence(
         &self,
-        legs: &[Authorization],
+        legs: &[Outstanding],
     ) -> Result<Vec<Option<Evidence>>, Refusal> {
+        let legs = legs.iter().map(Watched::of).collect::<Result<Vec<_>, _>>()?;
+        let found =
+            Vec::from_iter(legs.iter().map(|leg| leg.is_none().then_some(Evidence::Untraceable)));
+        if legs.iter().all(Option::is_none) {
+            return Ok(found);
+        }
         // What one provider proved stands if it then fails on another leg.
-        let found = Mutex::new(vec![None; legs.len()]);
+        let found = Mutex::new(found);
         let asked =
-            self.providers.first(|provider| self.ask_for_evidence(provider, legs, &found)).await;
+            self.providers.first(|provider| self.ask_for_evidence(provider, &legs, &found)).await;
         let found = found.into_inner();
         match asked {
             Err(refusal) if found.iter().all(Option::is_none) => Err(refusal),
@@ -42,20 +72,25 @@ impl EvmChain {
     async fn ask_for_evidence(
         &self,
         provider: &Provider,
-        legs: &[Authorization],
+        legs: &[Option<Watched<'_>>],
         found: &Mutex<Vec<Option<Evidence>>>,
     ) -> Result<(), RpcError> {
         let finalized = provider.block("finalized").await?;
-        let is_due = |leg: &Authorization| {
-            leg.builtAtBlock <= finalized.number || leg.expires_at() <= finalized.time
-        };
-        if legs.iter().any(is_due) {
+        let legs = legs.iter().enumerate().filter_map(|(index, leg)| Some((index, leg.as_ref()?)));
+        let due = Vec::from_iter(legs.filter(|(_, leg)| leg.is_due(finalized)));
+        if !due.is_empty() {
             provider.check_chain().await?;
         }
         self.refresh_clock(provider, finalized).await?;
         let mut outcome = Ok(());
-        for (index, leg) in legs.iter().enumerate().filter(|(_, leg)| is_due(leg)) {
-            match prove(provider, finalized, leg).await {
+        for (index, leg) in due {
+            let proof = match leg {
+                Watched::Cheque(cheque) => cheque.prove(provider, finalized).await,
+                Watched::Transaction(transaction, hash) => {
+                    self.prove_transaction(provider, finalized.number, transaction, *hash).await
+                }
+            };
+            match proof {
                 Ok(evidence) => {
                     if let Some(slot @ None) = found.lock().get_mut(index) {
                         *slot = evidence;
@@ -79,58 +114,114 @@ impl EvmChain {
     }
 }
 
-async fn prove(
-    provider: &Provider,
-    finalized: Block,
-    leg: &Authorization,
-) -> Result<Option<Evidence>, RpcError> {
-    let (block, transfer) = (finalized.number, &leg.transfer);
-    let state = || authorizationStateCall { authorizer: transfer.from, nonce: transfer.nonce };
-    let is_used = match provider.call(leg.token, state(), Some(block)).await {
-        // Many providers keep no state as old as finality. Once that has passed the expiry, no
-        // later block can use the authorization, so a later one answers just as well.
-        Err(error @ RpcError::Refused { .. }) if leg.expires_at() <= finalized.time => {
-            let later = provider.block("latest").await?.number;
-            if later <= block {
-                return Err(error);
+impl<'a> Watched<'a> {
+    /// `None` if no chain can show what became of it.
+    fn of(leg: &'a Outstanding) -> Result<Option<Self>, Refusal> {
+        Ok(match Leg::read(&leg.unsigned)? {
+            Leg::Digest(_) => None,
+            Leg::Transaction(transaction) => {
+                Some(Self::Transaction(transaction, leg.hash.as_deref()))
             }
-            provider.call(leg.token, state(), Some(later)).await?
-        }
-        is_used => is_used?,
-    };
-    if !is_used {
-        return Ok((leg.expires_at() <= finalized.time).then_some(Evidence::Dead { block }));
+            Leg::Authorization(leg) => Some(Self::Cheque(Cheque {
+                owner: leg.transfer.from,
+                nonces: vec![Nonce::Authorization { token: leg.token, nonce: leg.transfer.nonce }],
+                expires_at: leg.expires_at(),
+                built_at_block: leg.builtAtBlock,
+            })),
+            Leg::Message(message) => message.permit()?.ok().map(|permit| {
+                Self::Cheque(Cheque {
+                    owner: message.from,
+                    nonces: permit.nonces,
+                    expires_at: permit.expires_at,
+                    built_at_block: message.built_at_block,
+                })
+            }),
+        })
     }
-    // Used means paid or cancelled. Purser signs no cancellation, so without a log it is paid,
-    // which also keeps the budget spent.
-    Ok(Some(match log_of(provider, block, leg).await {
-        Some(log) if log.topics.first() == Some(&AuthorizationCanceled::SIGNATURE_HASH) => {
-            Evidence::Dead { block }
+
+    fn is_due(&self, finalized: Block) -> bool {
+        match self {
+            Self::Cheque(cheque) => {
+                cheque.built_at_block <= finalized.number || cheque.expires_at <= finalized.time
+            }
+            Self::Transaction(transaction, _) => transaction.builtAtBlock <= finalized.number,
         }
-        log => Evidence::Settled {
-            block,
-            transaction: log.map(|log| log.transaction_hash.to_string()),
-        },
-    }))
+    }
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Log {
-    topics: Vec<B256>,
-    transaction_hash: B256,
-}
+impl Cheque {
+    async fn prove(
+        &self,
+        provider: &Provider,
+        finalized: Block,
+    ) -> Result<Option<Evidence>, RpcError> {
+        let (block, has_expired) = (finalized.number, self.expires_at <= finalized.time);
+        let is_used = match self.is_used(provider, block).await {
+            // Many providers keep no state as old as finality. Once that has passed the expiry, no
+            // later block can use the signature, so a later one answers just as well.
+            Err(error @ RpcError::Refused { .. }) if has_expired => {
+                let later = provider.block("latest").await?.number;
+                if later <= block {
+                    return Err(error);
+                }
+                self.is_used(provider, later).await?
+            }
+            is_used => is_used?,
+        };
+        if !is_used {
+            return Ok(has_expired.then_some(Evidence::Dead { block }));
+        }
+        // Used means paid or cancelled. Without a log it is paid, which keeps the budget spent.
+        Ok(Some(match self.log(provider, block).await {
+            Some(log) if log.topics.first() == Some(&AuthorizationCanceled::SIGNATURE_HASH) => {
+                Evidence::Dead { block }
+            }
+            log => Evidence::settled(
+                block,
+                log.and_then(|log| Some(log.transaction_hash?.to_string())),
+            ),
+        }))
+    }
 
-async fn log_of(provider: &Provider, finalized: u64, leg: &Authorization) -> Option<Log> {
-    let from = leg.builtAtBlock.min(finalized);
-    let subject = [leg.transfer.from.into_word(), leg.transfer.nonce];
-    let events = [AuthorizationUsed::SIGNATURE_HASH, AuthorizationCanceled::SIGNATURE_HASH];
-    let filter = json!([{
-        "address": leg.token,
-        "fromBlock": U64::from(from),
-        "toBlock": U64::from(finalized.min(from.saturating_add(MOST_LOG_BLOCKS))),
-        "topics": [events, subject.first(), subject.last()],
-    }]);
-    let logs: Vec<Log> = provider.request("eth_getLogs", filter).await.ok()?;
-    logs.into_iter().find(|log| log.topics.get(1..) == Some(&subject))
+    async fn is_used(&self, provider: &Provider, block: u64) -> Result<bool, RpcError> {
+        let (owner, at) = (self.owner, Some(block));
+        for &nonce in &self.nonces {
+            let is_used = match nonce {
+                Nonce::Authorization { token, nonce } => {
+                    provider
+                        .call(token, authorizationStateCall { authorizer: owner, nonce }, at)
+                        .await?
+                }
+                Nonce::Permit { token, nonce } => {
+                    nonce < provider.call(token, noncesCall { owner }, at).await?
+                }
+                Nonce::Permit2Allowance { token, spender, nonce } => {
+                    let call = Permit2::allowanceCall { owner, token, spender };
+                    nonce < provider.call(PERMIT2, call, at).await?.nonce.to::<u64>()
+                }
+                Nonce::Permit2Transfer(nonce) => {
+                    let call = Permit2::nonceBitmapCall { owner, word: nonce >> 8 };
+                    provider.call(PERMIT2, call, at).await?.bit(nonce.byte(0).into())
+                }
+            };
+            if is_used {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    async fn log(&self, provider: &Provider, finalized: u64) -> Option<Log> {
+        let &[Nonce::Authorization { token, nonce }] = self.nonces.as_slice() else { return None };
+        let (from, owner) = (self.built_at_block.min(finalized), self.owner.into_word());
+        let events = [AuthorizationUsed::SIGNATURE_HASH, AuthorizationCanceled::SIGNATURE_HASH];
+        let filter = json!([{
+            "address": token,
+            "fromBlock": U64::from(from),
+            "toBlock": U64::from(finalized.min(from.saturating_add(MOST_LOG_BLOCKS))),
+            "topics": [events, owner, nonce],
+        }]);
+        let logs: Vec<Log> = provider.request("eth_getLogs", filter).await.ok()?;
+        logs.into_iter().find(|log| log.topics.get(1..) == Some(&[owner, nonce]))
+    }
 }

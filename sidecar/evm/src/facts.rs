@@ -1,7 +1,6 @@
 //! What building needs to know from the chain, remembered so that a repeat purchase asks nothing.
 
 use std::collections::HashMap;
-use std::time::Duration;
 
 use alloy_primitives::Address;
 use parking_lot::Mutex;
@@ -10,9 +9,8 @@ use purser_core::{Amount, Refusal, Rule, Timestamp};
 use crate::EvmChain;
 use crate::clock::{ChainTime, Reading};
 use crate::eip3009::Price;
+use crate::safe::{self, Task};
 use crate::token::{self, TokenFacts};
-
-const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Facts {
@@ -25,6 +23,11 @@ pub struct Facts {
 }
 
 impl Facts {
+    /// A transaction may have moved anything.
+    pub fn forget_funds(&self) {
+        self.tokens.lock().clear();
+    }
+
     fn recall(&self, price: &Price, now: Timestamp) -> Option<(TokenFacts, ChainTime)> {
         let time = self.clock.lock().as_ref()?.time(now)?;
         let mut tokens = self.tokens.lock();
@@ -44,16 +47,11 @@ impl EvmChain {
         if let Some(known) = self.facts.recall(price, now) {
             return Ok(known);
         }
-        let asked = tokio::time::timeout(PATIENCE, async {
-            let _turn = self.facts.asking.lock().await;
-            match self.facts.recall(price, now) {
-                Some(known) => Ok(known),
-                None => self.ask_for_facts(price, now).await,
-            }
-        });
-        asked
-            .await
-            .unwrap_or_else(|_| Err(self.providers.unavailable("no provider answered in time")))
+        let _turn = self.facts.asking.lock().await;
+        match self.facts.recall(price, now) {
+            Some(known) => Ok(known),
+            None => self.ask_for_facts(price, now).await,
+        }
     }
 
     async fn ask_for_facts(
@@ -61,15 +59,18 @@ impl EvmChain {
         price: &Price,
         now: Timestamp,
     ) -> Result<(TokenFacts, ChainTime), Refusal> {
+        let (payer, safe) = (self.accounts.x402_payer(), self.accounts.paying_safe());
         let ask = |provider| async move {
             tokio::try_join!(
                 Reading::take(provider, now),
                 TokenFacts::read(provider, price.token),
-                token::balance(provider, Some(price.token), self.payer),
+                token::balance(provider, Some(price.token), payer),
+                safe::verify(provider, safe, self.accounts.eoa, Task::Sign),
             )
         };
-        let (reading, facts, funds) = self.providers.first(ask).await?;
-        let asset = price.asset(self.chain_id)?;
+        let (reading, facts, funds, usable) = self.providers.first(ask).await?;
+        usable?;
+        let asset = price.asset(self.chain_id);
         let label = self.catalog.label(&asset);
         // Limits in whole tokens were converted with the configured decimals.
         if let Some((configured, real)) = self.catalog.token(&asset).zip(facts.decimals)
@@ -80,20 +81,13 @@ impl EvmChain {
                 configured.decimals
             )));
         }
-        let time = reading.time(now).ok_or_else(|| {
-            Rule::ClockSkew.because(format!(
-                "this machine's clock says {now}, but the newest block is from {}; correct the \
-                 clock, or use a provider that is up to date",
-                reading.block.time
-            ))
-        })?;
+        let time = reading.time_to_sign(now)?;
         *self.facts.clock.lock() = Some(reading);
         if funds < price.amount {
             let [has, needs] =
                 [funds, price.amount].map(|amount| self.catalog.display(amount, &asset));
             return Err(Rule::InsufficientFunds.because(format!(
-                "the price is {needs} and the wallet holds {has}; send {label} to {}",
-                self.payer
+                "the price is {needs} and the wallet holds {has}; send {label} to {payer}"
             )));
         }
         self.facts.tokens.lock().insert(price.token, (facts.clone(), funds.minus(price.amount)));

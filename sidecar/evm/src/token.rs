@@ -6,7 +6,8 @@ use purser_core::text::quoted;
 use purser_core::{Amount, Refusal, Rule};
 use serde_json::{Value, json};
 
-use crate::rpc::{Provider, RpcError};
+use crate::EvmChain;
+use crate::rpc::{Provider, RpcError, optional};
 
 sol! {
     function DOMAIN_SEPARATOR() returns (bytes32);
@@ -64,15 +65,25 @@ impl TokenFacts {
     }
 }
 
-/// A token may lack a function. A provider that is down says nothing about that.
-fn optional<T>(answer: Result<T, RpcError>) -> Result<Option<T>, RpcError> {
-    match answer {
-        Err(error @ RpcError::Unreachable(_)) => Err(error),
-        answer => Ok(answer.ok()),
+impl EvmChain {
+    /// Of `token`, or else of the network's coin.
+    pub async fn balance_of(
+        &self,
+        token: Option<Address>,
+        owner: Address,
+    ) -> Result<Amount, Refusal> {
+        self.providers.first(|provider| balance(provider, token, owner)).await
+    }
+
+    pub async fn decimals(&self, token: Address) -> Result<u8, Refusal> {
+        let ask =
+            async |provider: &Provider| optional(provider.call(token, decimalsCall {}, None).await);
+        self.providers.first(|provider| ask(provider)).await?.ok_or_else(|| {
+            Rule::BadRequest.because(format!("{token} is not a token on {}", self.name()))
+        })
     }
 }
 
-/// Of `token`, or else of the network's coin.
 pub async fn balance(
     provider: &Provider,
     token: Option<Address>,

@@ -2,12 +2,15 @@
 //! be read and tested by itself.
 
 mod decide;
+mod guardrail;
 mod json;
+mod limits;
 mod parse;
 mod policy;
 #[cfg(test)]
 mod tests;
 
 pub use decide::{Request, Usage, Verdict, decide};
+pub use guardrail::Guardrail;
 pub use parse::PolicyError;
 pub use policy::{AgentPolicy, Allowed, Caps, Policy, STARTER_POLICY};

@@ -1,5 +1,6 @@
 //! Reads `policy.json`: ada-agent-wallet's format, extended.
 
+use std::collections::BTreeSet;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -26,6 +27,7 @@ const AGENT_KEYS: &[&str] = &[
     "maxPerHour",
     "allowedPayees",
     "allowedResources",
+    "allowedContracts",
     "allowedSchemes",
     "allowedAssetTransferMethods",
     "allowedProviderKeys",
@@ -56,7 +58,7 @@ impl Policy {
             Ok((name.parse().map_err(|error| node.mistake(error))?, reader.agent(node)?))
         });
         let agents = agents.collect::<Result<_, _>>()?;
-        Ok(Self { warnings: reader.warnings, wallet_daily_max, agents, catalog })
+        Ok(Self { warnings: reader.warnings, wallet_daily_max, agents, catalog, guardrail: None })
     }
 }
 
@@ -102,6 +104,7 @@ impl Reader<'_> {
             max_per_hour: number("maxPerHour", 60, u32::MAX.into())?,
             payees: allowlist(Some(agent.require("allowedPayees", r#"["*"]"#)?))?,
             resources: allowlist(agent.get("allowedResources"))?,
+            contracts: self.contracts(agent.get("allowedContracts"))?,
             schemes: choices(agent.get("allowedSchemes"), ["exact", "batch-settlement"])?,
             transfer_methods: choices(agent.get("allowedAssetTransferMethods"), methods)?,
             per_tx_max,
@@ -147,6 +150,20 @@ impl Reader<'_> {
             }
         }
         Ok(caps)
+    }
+
+    fn contracts(&self, node: Option<&Node>) -> Result<BTreeSet<Asset>, PolicyError> {
+        let contract = |entry: &Node| {
+            let text = entry.text()?;
+            if !text.contains('@') {
+                return Err(entry.mistake("expected a contract and its network, like \"0x…@base\""));
+            }
+            match self.catalog.asset(&text).map_err(|error| entry.mistake(error))? {
+                coin if coin.is_coin() => Err(entry.mistake("a network's coin is not a contract")),
+                contract => Ok(contract),
+            }
+        };
+        node.map_or(Ok(Vec::new()), Node::list)?.iter().map(contract).collect()
     }
 
     fn asset(&self, text: &str) -> Result<Asset, Invalid> {

@@ -1,8 +1,10 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use purser_core::{AgentId, Amount, Asset, Catalog, Payee, Refusal, ResourcePattern, Rule};
+
+use crate::Guardrail;
 
 /// What a new wallet allows: small payments in USDC on Base, and a question above 25 cents.
 pub const STARTER_POLICY: &str = include_str!("starter-policy.json");
@@ -18,6 +20,8 @@ pub struct Policy {
     pub agents: BTreeMap<AgentId, AgentPolicy>,
     /// Parts of the file that are legal but probably not what was meant.
     pub warnings: Vec<String>,
+    /// Comes from the sealed settings, never from the file.
+    pub guardrail: Option<Guardrail>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -31,6 +35,8 @@ pub struct AgentPolicy {
     pub max_per_hour: u64,
     pub payees: Allowed<Payee>,
     pub resources: Allowed<ResourcePattern>,
+    /// Contracts that may be called with data that we cannot decode.
+    pub contracts: BTreeSet<Asset>,
     pub schemes: Vec<String>,
     pub transfer_methods: Vec<String>,
 }

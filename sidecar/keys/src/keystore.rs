@@ -9,16 +9,26 @@ use zeroize::Zeroizing;
 use crate::{KeyError, Phrase, fill_randomly};
 
 const MOST_MEMORY: u128 = 512 << 20;
+const OUT_OF_RANGE: KeyError = KeyError::BadKeystore("its scrypt parameters are out of range");
 
-/// In NFKD form, so that it is the same from every keyboard. Wiped when dropped.
+/// Wiped when dropped.
 pub struct Password(Zeroizing<String>);
 
 impl Password {
     pub fn new(text: &str) -> Self {
-        let mut normal =
-            Zeroizing::new(String::with_capacity(text.nfkd().map(char::len_utf8).sum()));
-        normal.extend(text.nfkd());
-        Self(normal)
+        Self(Zeroizing::new(text.to_owned()))
+    }
+
+    pub(crate) fn as_typed(&self) -> &str {
+        &self.0
+    }
+
+    /// In NFKD form, so that it is the same from every keyboard.
+    fn normalised(&self) -> Zeroizing<String> {
+        let length = self.0.nfkd().map(char::len_utf8).sum();
+        let mut normal = Zeroizing::new(String::with_capacity(length));
+        normal.extend(self.0.nfkd());
+        normal
     }
 }
 
@@ -96,18 +106,28 @@ pub fn decrypt(keystore: &[u8], password: &Password) -> Result<Phrase, KeyError>
 
 impl Kdf {
     fn cipher(&self, password: &Password) -> Result<Aes256Gcm, KeyError> {
-        let bad = || KeyError::BadKeystore("its scrypt parameters are out of range");
-        let work = 128 * u128::from(self.n) * u128::from(self.r) * u128::from(self.p);
-        let is_sound = self.n.is_power_of_two() && self.n >= 16_384 && self.salt.len() >= 16;
-        if !is_sound || self.dklen != 32 || work > MOST_MEMORY {
-            return Err(bad());
+        if self.n < 16_384 || self.salt.len() < 16 || self.dklen != 32 {
+            return Err(OUT_OF_RANGE);
         }
-        let log_n = u8::try_from(self.n.ilog2()).map_err(|_| bad())?;
-        let params = scrypt::Params::new(log_n, self.r, self.p).map_err(|_| bad())?;
-        let mut key = Zeroizing::new([0; 32]);
-        scrypt::scrypt(password.0.as_bytes(), &self.salt, &params, &mut *key).map_err(|_| bad())?;
-        Aes256Gcm::new_from_slice(&*key).map_err(|_| bad())
+        let key =
+            scrypt_key(password.normalised().as_bytes(), &self.salt, (self.n, self.r, self.p))?;
+        Aes256Gcm::new_from_slice(&*key).map_err(|_| OUT_OF_RANGE)
     }
+}
+
+pub(crate) fn scrypt_key(
+    password: &[u8],
+    salt: &[u8],
+    (n, r, p): (u32, u32, u32),
+) -> Result<Zeroizing<[u8; 32]>, KeyError> {
+    if !n.is_power_of_two() || 128 * u128::from(n) * u128::from(r) * u128::from(p) > MOST_MEMORY {
+        return Err(OUT_OF_RANGE);
+    }
+    let log_n = u8::try_from(n.ilog2()).map_err(|_| OUT_OF_RANGE)?;
+    let params = scrypt::Params::new(log_n, r, p).map_err(|_| OUT_OF_RANGE)?;
+    let mut key = Zeroizing::new([0; 32]);
+    scrypt::scrypt(password, salt, &params, &mut *key).map_err(|_| OUT_OF_RANGE)?;
+    Ok(key)
 }
 
 #[cfg(test)]

@@ -3,11 +3,14 @@
 mod keystore;
 mod phrase;
 mod sealer;
+mod secret;
 mod signer;
+mod web3;
 
-pub use keystore::{Password, decrypt, encrypt};
+pub use keystore::{Password, encrypt};
 pub use phrase::Phrase;
-pub use sealer::Sealer;
+pub use sealer::{ConnectSeal, Sealer};
+pub use secret::Secret;
 pub use signer::Signer;
 
 /// No variant holds any part of a secret.
@@ -27,7 +30,7 @@ pub enum KeyError {
     Checksum,
     #[error("the system gave no random bytes")]
     NoRandomness,
-    #[error("no key can be derived from this recovery phrase")]
+    #[error("no key can be derived from this secret")]
     Derivation,
 }
 

@@ -4,7 +4,7 @@ use purser_core::{Signature, ToSign};
 use purser_ledger::Reserved;
 use sha3::{Digest, Keccak256};
 
-use crate::{KeyError, Phrase};
+use crate::{KeyError, Secret};
 
 /// The first account, as every common EVM wallet derives it.
 const EVM_PATH: &str = "m/44'/60'/0'/0/0";
@@ -14,11 +14,14 @@ pub struct Signer {
 }
 
 impl Signer {
-    pub fn new(phrase: &Phrase) -> Result<Self, KeyError> {
-        let path = EVM_PATH.parse().map_err(|_| KeyError::Derivation)?;
-        let key =
-            XPrv::derive_from_path(&*phrase.seed(), &path).map_err(|_| KeyError::Derivation)?;
-        Ok(Self { evm: key.private_key().clone() })
+    pub fn new(secret: &Secret) -> Result<Self, KeyError> {
+        let evm = match secret {
+            Secret::EvmKey(key) => SigningKey::from_slice(key.as_slice()).ok(),
+            Secret::Phrase(phrase) => EVM_PATH.parse().ok().and_then(|path| {
+                Some(XPrv::derive_from_path(&*phrase.seed(), &path).ok()?.private_key().clone())
+            }),
+        };
+        Ok(Self { evm: evm.ok_or(KeyError::Derivation)? })
     }
 
     pub fn evm_address(&self) -> [u8; 20] {
@@ -47,8 +50,9 @@ mod tests {
 
     #[test]
     fn derives_the_first_account_of_anvil() {
-        let phrase = Phrase::parse("test test test test test test test test test test test junk");
-        let address = Signer::new(&phrase.unwrap()).unwrap().evm_address();
+        let phrase =
+            crate::Phrase::parse("test test test test test test test test test test test junk");
+        let address = Signer::new(&Secret::Phrase(phrase.unwrap())).unwrap().evm_address();
         assert_eq!(hex::encode(address), "f39fd6e51aad88f6f4ce6ab8827279cfffb92266");
     }
 }

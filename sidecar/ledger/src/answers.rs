@@ -38,8 +38,8 @@ impl Ledger {
                 None => Ok(named),
                 Some(Payment { id, state, .. }) => Err(Rule::RequestIdReused
                     .because(format!(
-                        "this request id names payment {id}, which is {state} and had another \
-                         method, URL, headers or body"
+                        "this request id names payment {id}, which is {state} and was for another \
+                         call"
                     ))
                     .into()),
             }
@@ -56,9 +56,9 @@ impl Ledger {
     ) -> Result<Payment, Refusal> {
         let work = move |books: &mut Books| {
             let mut payment = books.get(id, Some(&agent))?;
-            if payment.legs.is_empty() {
+            if payment.legs.is_empty() || !payment.terms.via.is_x402() {
                 return Err(Rule::BadRequest
-                    .because(format!("payment {id} was never signed"))
+                    .because(format!("payment {id} was never signed for a seller"))
                     .into());
             }
             let worth =
@@ -79,7 +79,7 @@ impl Ledger {
     pub async fn hand_over(&self, agent: AgentId, id: PaymentId) -> Result<Payment, Refusal> {
         let work = move |books: &mut Books| {
             let mut payment = books.get(id, Some(&agent))?;
-            payment.handed_over |= payment.final_answer().is_some() || payment.may_be_tried_again();
+            payment.handed_over |= payment.has_outcome();
             books.put(&payment)?;
             Ok(payment)
         };

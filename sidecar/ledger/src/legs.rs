@@ -2,25 +2,33 @@
 
 use std::ops::Bound;
 
-use purser_core::{Evidence, PaymentId, PaymentState, Refusal, Rule, Unsigned};
+use purser_core::{
+    AllowanceSeen, Amount, DAY, Effect, EffectKind, Evidence, PaymentId, PaymentState, Refusal,
+    Rule, Unsigned,
+};
 
 use crate::books::Books;
 use crate::record::Refund;
 use crate::writer::Durability::{Synced, Unsynced};
-use crate::{Event, Ledger, Leg, Payment};
+use crate::{Event, Grant, Ledger, LedgerError, Leg, Payment};
 
 impl Ledger {
-    /// Does not wait: a reserved leg is already treated as signed.
-    pub fn mark_signed(&self, id: PaymentId) {
+    /// Is queued at once, and need not be awaited: a reserved leg is already treated as signed.
+    pub fn mark_signed(
+        &self,
+        id: PaymentId,
+        hash: Option<String>,
+    ) -> impl Future<Output = Result<(), Refusal>> + use<> {
         let work = move |books: &mut Books| {
             let mut payment = books.get(id, None)?;
-            if payment.state != PaymentState::Reserved {
-                return Ok(());
-            }
+            let reserved =
+                payment.legs.last_mut().filter(|leg| leg.state == PaymentState::Reserved);
+            let Some(leg) = reserved else { return Ok(()) };
+            leg.hash.clone_from(&hash);
             payment.move_leg(PaymentState::Signed);
-            books.update(&mut payment, Event::Signed)
+            books.update(&mut payment, Event::Signed { hash })
         };
-        drop(self.writer.run(Unsynced, work));
+        self.writer.run(Unsynced, work)
     }
 
     /// Up to `most` open payments, in the order of their ids, starting after `after`.
@@ -46,23 +54,47 @@ impl Ledger {
         evidence: Evidence,
     ) -> Result<Payment, Refusal> {
         let work = move |books: &mut Books| {
-            let mut payment = books.get(id, None)?;
-            let is_live = |leg: &&mut Leg| leg.state.is_live() && leg.unsigned == unsigned;
-            let Some(leg) = payment.legs.last_mut().filter(is_live) else {
+            let payment = books.get(id, None)?;
+            if payment.live_leg().is_none_or(|leg| leg.unsigned != unsigned) {
                 return Ok(payment);
-            };
-            let (state, event) = match &evidence {
-                Evidence::Settled { transaction, .. } => {
-                    leg.transaction.clone_from(transaction);
-                    (PaymentState::Settled, Event::Settled { evidence })
+            }
+            // A transaction that was mined proves that no other with its nonce can be.
+            if let Evidence::Settled { block, .. } | Evidence::Reverted { block, .. } = evidence {
+                let rivals = books.tally.claims.iter();
+                let rivals = rivals.filter(|(rival, claim)| {
+                    **rival != id && Some(*claim) == unsigned.claim.as_ref()
+                });
+                for rival in Vec::from_iter(rivals.map(|(&rival, _)| rival)) {
+                    books.conclude(books.get(rival, None)?, Evidence::Dead { block })?;
                 }
-                Evidence::Dead { .. } => {
-                    (PaymentState::Released, Event::Released { evidence, refund: refund(leg) })
-                }
-            };
-            payment.move_leg(state);
-            books.update(&mut payment, event)?;
-            Ok(payment)
+            }
+            books.conclude(payment, evidence)
+        };
+        self.writer.run(Unsynced, work).await
+    }
+
+    /// The allowances that no payment in flight can still change.
+    pub async fn quiet_grants(&self) -> Result<Vec<Grant>, Refusal> {
+        let work = |books: &mut Books| {
+            let is_quiet =
+                |grant: &&Grant| !grant.payments().any(|id| books.tally.open.contains_key(&id));
+            Ok(books.tally.grants.iter().filter(is_quiet).cloned().collect())
+        };
+        self.writer.run(Unsynced, work).await
+    }
+
+    /// Applies a reading of one of `quiet_grants`, unless the grant has changed since.
+    pub async fn observe(&self, grant: Grant, seen: AllowanceSeen) -> Result<(), Refusal> {
+        let work = move |books: &mut Books| {
+            let is_current = books.tally.grants.iter().any(|current| *current == grant);
+            if !is_current || seen.block < grant.since_block || !grant.is_changed_by(seen) {
+                return Ok(());
+            }
+            books.record(Event::AllowanceRead {
+                asset: grant.asset,
+                allowance: grant.allowance,
+                seen,
+            })
         };
         self.writer.run(Unsynced, work).await
     }
@@ -72,15 +104,14 @@ impl Ledger {
         let work = move |books: &mut Books| {
             let mut payment = books.get(id, None)?;
             let refused = |detail: String| Err(Rule::BadRequest.because(detail).into());
-            let refund = match payment.live_leg() {
-                None => return refused(format!("payment {id} is {}, not signed", payment.state)),
-                Some(Leg { unsigned: Unsigned { expires_at, .. }, .. })
-                    if books.now() < *expires_at =>
-                {
-                    return refused(format!("payment {id} can be cashed until {expires_at}; wait"));
-                }
-                Some(leg) => refund(leg),
+            let Some(leg) = payment.live_leg() else {
+                return refused(format!("payment {id} is {}, not signed", payment.state));
             };
+            let soon = books.now()..books.now() + DAY;
+            if let Some(expires_at) = leg.unsigned.expires_at.filter(|time| soon.contains(time)) {
+                return refused(format!("payment {id} can be cashed until {expires_at}; wait"));
+            }
+            let refund = refund(leg, |_| true, None);
             payment.move_leg(PaymentState::Released);
             books.update(&mut payment, Event::WrittenOff { refund })?;
             Ok(payment)
@@ -89,6 +120,43 @@ impl Ledger {
     }
 }
 
-fn refund(leg: &Leg) -> Refund {
-    Refund { effects: leg.effects.clone(), charged_at: leg.charged_at }
+impl Books {
+    fn conclude(
+        &mut self,
+        mut payment: Payment,
+        evidence: Evidence,
+    ) -> Result<Payment, LedgerError> {
+        let Some(leg) = payment.legs.last_mut() else { return Ok(payment) };
+        let is_fee = |effect: &Effect| effect.kind == EffectKind::Fee;
+        let (state, event) = match evidence.clone() {
+            Evidence::Settled { transaction, fee, .. } => {
+                leg.transaction = transaction;
+                let refund = fee.map(|fee| refund(leg, is_fee, Some(fee)));
+                (PaymentState::Settled, Event::Settled { evidence, refund })
+            }
+            Evidence::Reverted { transaction, fee, .. } => {
+                leg.transaction = Some(transaction);
+                let refund = refund(leg, |effect| fee.is_some() || !is_fee(effect), fee);
+                (PaymentState::Reverted, Event::Reverted { evidence, refund })
+            }
+            Evidence::Dead { .. } => {
+                let refund = refund(leg, |_| true, None);
+                (PaymentState::Released, Event::Released { evidence, refund })
+            }
+            Evidence::Untraceable => (PaymentState::Issued, Event::Issued),
+        };
+        payment.move_leg(state);
+        self.update(&mut payment, event)?;
+        Ok(payment)
+    }
+}
+
+/// The effects that `returns` picks come back. `fee` is charged in place of the one reserved.
+fn refund(leg: &Leg, returns: impl Fn(&Effect) -> bool, fee: Option<Amount>) -> Refund {
+    let reserved = leg.effects.iter().find(|effect| effect.kind == EffectKind::Fee);
+    Refund {
+        effects: leg.effects.iter().filter(|effect| returns(effect)).cloned().collect(),
+        charged_at: leg.charged_at,
+        fee: reserved.zip(fee).map(|(reserved, fee)| Effect::fee(reserved.asset.clone(), fee)),
+    }
 }

@@ -9,6 +9,7 @@ mod approvals;
 mod audit;
 mod books;
 mod error;
+mod grants;
 mod legs;
 mod operator;
 mod payment;
@@ -16,6 +17,7 @@ mod record;
 mod repair;
 mod reserve;
 mod sealed;
+mod settings;
 mod store;
 mod tally;
 #[cfg(test)]
@@ -29,12 +31,14 @@ use purser_core::{Clock, Seal};
 
 pub use audit::verify;
 pub use error::LedgerError;
-pub use operator::{Overview, Settings};
+pub use grants::Grant;
+pub use operator::Overview;
 pub use payment::{Answer, Leg, Payment, Purchase, Stored};
 pub use record::{Event, Record, Refund, Story, Subject};
 pub use repair::{is_sealed_by, repair, sealed_settings, settings_for_repair};
 pub use reserve::{Application, Decision, Reserved, Rules};
 pub use sealed::write_atomically;
+pub use settings::{GivenNetwork, Mode, PearlSettings, Settings};
 pub use store::exists;
 
 use crate::books::Books;

@@ -1,27 +1,14 @@
-//! The settings in force, the freeze, and the view from above.
+//! Changes of the settings, the freeze, and the view from above.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use purser_core::{AgentId, Digest, Moment, Refusal};
+use purser_core::{AgentId, Moment, Refusal};
 use purser_guard::{Policy, Usage};
-use serde::{Deserialize, Serialize};
 
 use crate::books::Books;
 use crate::writer::Durability::{Synced, Unsynced};
-use crate::{Event, Ledger, LedgerError, Site, sealed};
-
-pub const SETTINGS_COPY: &str = "settings.sealed";
-
-/// All that the operator has put in force. Tokens are kept as hashes.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Settings {
-    pub policy: String,
-    pub config: String,
-    pub agent_tokens: BTreeMap<AgentId, Digest>,
-    pub viewer_token: Digest,
-}
+use crate::{Event, Ledger, LedgerError, Settings};
 
 pub struct Overview {
     pub frozen: Option<String>,
@@ -29,19 +16,6 @@ pub struct Overview {
     pub open_payments: usize,
     /// For each agent of the policy, in the assets that it lists.
     pub usage: BTreeMap<AgentId, Usage>,
-}
-
-impl Settings {
-    /// The name that the audit chain knows them by.
-    pub fn digest(&self) -> Result<Digest, LedgerError> {
-        Ok(Digest::of(serde_json::to_string(self)?))
-    }
-
-    /// A repair starts from this copy, and never from `policy.json`, which an agent can edit.
-    pub(crate) fn save_copy(&self, site: &Site) -> Result<(), LedgerError> {
-        let copy = sealed::close(&*site.seal, "settings copy", self)?;
-        Ok(sealed::write_atomically(&site.dir.join(SETTINGS_COPY), copy.as_bytes())?)
-    }
 }
 
 impl Ledger {

@@ -1,6 +1,6 @@
 use purser_core::{
-    AgentId, Digest, Effect, PaymentId, PaymentState, Refusal, RequestId, SellerReport, Terms,
-    Timestamp, Unsigned,
+    AgentId, Digest, Effect, Outstanding, PaymentId, PaymentState, Refusal, RequestId,
+    SellerReport, Terms, Timestamp, Unsigned,
 };
 use purser_guard::Request;
 use serde::{Deserialize, Serialize};
@@ -50,10 +50,20 @@ pub struct Purchase {
 pub struct Leg {
     pub state: PaymentState,
     pub unsigned: Unsigned,
+    /// What was charged.
     pub effects: Vec<Effect>,
     pub charged_at: Timestamp,
     /// From chain evidence, never from a receipt.
     pub transaction: Option<String>,
+    /// Of a transaction that the wallet sends itself. Known once it is signed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hash: Option<String>,
+}
+
+impl Leg {
+    pub fn outstanding(&self) -> Outstanding {
+        Outstanding { unsigned: self.unsigned.clone(), hash: self.hash.clone() }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -108,9 +118,13 @@ impl Payment {
 
     /// Nothing was spent or bought, and nothing still can be.
     pub fn may_be_tried_again(&self) -> bool {
-        !self.state.is_open()
-            && self.state != PaymentState::Settled
-            && self.final_answer().is_none()
+        !self.state.is_open() && !self.state.has_spent() && self.final_answer().is_none()
+    }
+
+    /// Its caller can be given all that there is: a seller's answer, a hash or a signature.
+    pub fn has_outcome(&self) -> bool {
+        let is_delivered = !self.terms.via.is_x402() && self.state.has_spent();
+        is_delivered || self.final_answer().is_some() || self.may_be_tried_again()
     }
 
     /// It spent nothing, and its caller knows how it ended.
@@ -120,8 +134,7 @@ impl Payment {
 
     /// It has an outcome, or will have one, that no caller has been given.
     pub fn awaits_its_caller(&self) -> bool {
-        let is_news = matches!(self.state, PaymentState::Denied | PaymentState::Expired);
-        !self.handed_over && (is_news || !self.may_be_tried_again())
+        !self.handed_over && (self.state.is_a_no() || !self.may_be_tried_again())
     }
 
     pub(crate) fn as_request(&self, approved: bool) -> Request<'_> {

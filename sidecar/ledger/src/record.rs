@@ -1,8 +1,8 @@
 //! The audit record. This is a stored format: add variants and optional fields, and change none.
 
 use purser_core::{
-    AgentId, Digest, Effect, Evidence, Moment, PaymentId, PaymentState, Refusal, RequestId,
-    SellerReport, Terms, Timestamp, ToSign,
+    AgentId, Allowance, AllowanceSeen, Asset, Digest, Effect, Evidence, Moment, PaymentId,
+    PaymentState, Refusal, RequestId, SellerReport, Terms, Timestamp, ToSign,
 };
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -80,14 +80,29 @@ pub enum Event {
         story: Story,
         moment: Moment,
         to_sign: ToSign,
-        expires_at: Timestamp,
+        expires_at: Option<Timestamp>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        claim: Option<String>,
+        /// No limit binds it, so it goes into no budget.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        uncounted: bool,
     },
-    Signed,
+    Signed {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        hash: Option<String>,
+    },
+    Issued,
     Answered {
         seller: SellerReport,
     },
     Settled {
         evidence: Evidence,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        refund: Option<Refund>,
+    },
+    Reverted {
+        evidence: Evidence,
+        refund: Refund,
     },
     Released {
         evidence: Evidence,
@@ -96,8 +111,18 @@ pub enum Event {
     WrittenOff {
         refund: Refund,
     },
-    /// A live signature that a repair found in the damaged ledger.
-    CarriedOver,
+    /// A live signature or an allowance that a repair found in the damaged ledger.
+    CarriedOver {
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        grants: Vec<Effect>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        claim: Option<String>,
+    },
+    AllowanceRead {
+        asset: Asset,
+        allowance: Allowance,
+        seen: AllowanceSeen,
+    },
 }
 
 /// What was asked for, so that the audit trail reads by itself.
@@ -117,6 +142,9 @@ pub struct Story {
 pub struct Refund {
     pub effects: Vec<Effect>,
     pub charged_at: Timestamp,
+    /// The fee that was really paid, which is charged in its place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fee: Option<Effect>,
 }
 
 impl From<&Payment> for Story {

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use purser_core::{DAY, Seal};
+use purser_core::{DAY, EffectKind, PaymentState, Seal};
 
 use crate::books::Books;
 use crate::error::damaged;
-use crate::operator::SETTINGS_COPY;
+use crate::settings::SETTINGS_COPY;
 use crate::store::{FILES, Store, Which};
 use crate::{Event, LedgerError, Payment, Record, Settings, Site, sealed};
 
@@ -89,8 +89,14 @@ fn carry_over(books: &mut Books, seal: &dyn Seal, row: &[u8]) -> Result<(), Ledg
     {
         payment.purchase.request_id = None;
     }
-    if payment.state.is_live() {
-        return books.update(&mut payment, Event::CarriedOver);
+    // An allowance outlives its payment. The chain will show whether it is still there.
+    let leg =
+        payment.legs.last().filter(|leg| leg.state.is_live() || leg.state == PaymentState::Settled);
+    let effects = leg.iter().flat_map(|leg| &leg.effects);
+    let grants = Vec::from_iter(effects.filter(|effect| effect.kind == EffectKind::Grant).cloned());
+    if payment.state.is_live() || !grants.is_empty() {
+        let claim = payment.live_leg().and_then(|leg| leg.unsigned.claim.clone());
+        return books.update(&mut payment, Event::CarriedOver { grants, claim });
     }
     books.put(&payment)
 }

@@ -1,9 +1,11 @@
 //! Decide and reserve, in one transaction. Nothing else makes a [`Reserved`].
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use purser_core::{
-    AgentId, Digest, Draft, HOUR, Moment, PaymentId, PaymentState, Refusal, Rule, Terms, Unsigned,
+    AgentId, Digest, Draft, Errand, HOUR, Moment, PaymentId, PaymentState, Refusal, Rule, Terms,
+    Unsigned,
 };
 use purser_guard::{Policy, Usage, Verdict, decide};
 
@@ -52,6 +54,8 @@ pub enum Decision {
     Reserved(Reserved),
     /// It awaits approval or was refused, as its state says.
     Stopped(Payment),
+    /// Its nonce is among these, which live transactions use. Nothing was recorded.
+    Clash(BTreeSet<String>),
 }
 
 impl Ledger {
@@ -106,8 +110,7 @@ impl Ledger {
             let payment = books.get(id, Some(&agent))?;
             let leg = payment.legs.last().filter(|leg| leg.state == payment.state);
             let leg = leg.filter(|leg| leg.state != PaymentState::Released).ok_or_else(moved_on)?;
-            let usage = Usage { frozen: books.tally.frozen(), ..Usage::default() };
-            match decide(&rules.policy, payment.as_request(true), &usage) {
+            match decide(&rules.policy, payment.as_request(true), &books.tally.standing()) {
                 Verdict::Allow => Ok(Reserved { unsigned: leg.unsigned.clone(), payment }),
                 Verdict::Ask(why) | Verdict::Refuse(why) => Err(why.into()),
             }
@@ -128,11 +131,15 @@ impl Books {
         Draft { terms, unsigned, moment }: Draft,
     ) -> Result<Decision, LedgerError> {
         let (mut payment, approval) = self.admit(application, &terms)?;
+        let is_taken =
+            self.tally.claims.values().any(|claim| Some(claim) == unsigned.claim.as_ref());
+        if is_taken && terms.via.errand() != Some(Errand::Cancel) {
+            return Ok(Decision::Clash(self.tally.claims.values().cloned().collect()));
+        }
         let approved = approval.is_some();
         let verdict = match approval {
             Some(approval) if !approval.covers(&payment.purchase, &terms) => Verdict::Refuse(
-                Rule::ApprovalChanged
-                    .because("the seller's terms are not those that were approved"),
+                Rule::ApprovalChanged.because("the terms are no longer those that were approved"),
             ),
             _ => self.judge(rules, payment.id, &payment.purchase, &terms, moment, approved)?,
         };
@@ -141,16 +148,21 @@ impl Books {
             Verdict::Ask(why) => self.ask(rules, payment, why).map(Decision::Stopped),
             Verdict::Allow => {
                 let (state, expires_at) = (PaymentState::Reserved, unsigned.expires_at);
-                (payment.state, payment.why, payment.expires_at) = (state, None, Some(expires_at));
+                (payment.state, payment.why, payment.expires_at) = (state, None, expires_at);
+                let uncounted = !rules.policy.counts(&terms);
                 payment.legs.push(Leg {
                     state,
                     unsigned: unsigned.clone(),
-                    effects: terms.effects,
+                    effects: if uncounted { Vec::new() } else { terms.effects },
                     charged_at: moment.latest,
                     transaction: None,
+                    hash: None,
                 });
-                let (story, to_sign) = ((&payment).into(), unsigned.to_sign);
-                self.file(&mut payment, Event::Reserved { story, moment, to_sign, expires_at })?;
+                let (story, to_sign, claim) =
+                    ((&payment).into(), unsigned.to_sign, unsigned.claim.clone());
+                let event =
+                    Event::Reserved { story, moment, to_sign, expires_at, claim, uncounted };
+                self.file(&mut payment, event)?;
                 Ok(Decision::Reserved(Reserved { payment, unsigned }))
             }
         }
@@ -225,7 +237,8 @@ impl Books {
     ) -> Result<Verdict, LedgerError> {
         self.check_in_force(rules)?;
         let assets = terms.effects.iter().map(|effect| &effect.asset);
-        let usage = self.tally.usage(&purchase.agent, assets, now, Some(id));
+        let covered = self.tally.covered(id, &purchase.agent, terms, now);
+        let usage = Usage { covered, ..self.tally.usage(&purchase.agent, assets, now, Some(id)) };
         Ok(decide(&rules.policy, purchase.request(terms, approved), &usage))
     }
 

@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use purser_core::{
-    AgentId, Amount, Asset, DAY, Digest, Effect, HOUR, MINUTE, Moment, PaymentId, Rule, Timestamp,
+    AgentId, Amount, Asset, DAY, Digest, Effect, EffectKind, Evidence, HOUR, MINUTE, Moment,
+    PaymentId, Rule, Terms, Timestamp,
 };
 use purser_guard::Usage;
 use serde::{Deserialize, Serialize};
 
 use crate::error::damaged;
+use crate::grants::Grants;
 use crate::record::{Event, Record, Refund, Subject};
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
@@ -25,6 +27,11 @@ pub struct Tally {
     pub open: BTreeMap<PaymentId, u64>,
     pub holds: BTreeMap<PaymentId, Hold>,
     agents: BTreeMap<AgentId, Spending>,
+    #[serde(default)]
+    pub grants: Grants,
+    /// The nonce that each live transaction uses.
+    #[serde(default)]
+    pub claims: BTreeMap<PaymentId, String>,
 }
 
 /// Budget set aside for an approval. It counts for as long as it stands.
@@ -58,6 +65,12 @@ impl Tally {
             Event::Unfrozen => self.frozen_by = None,
             Event::Damaged { damage } => self.damage = Some(damage.clone()),
             Event::Repaired { spent_until, .. } => self.spent_until = Some(*spent_until),
+            Event::AllowanceRead { asset, allowance, seen } => {
+                let now = Moment::between(Timestamp::default(), record.ts.max(seen.time));
+                for (agent, taken) in self.grants.observe(asset, allowance, *seen) {
+                    self.agents.entry(agent).or_default().add(asset, taken, now);
+                }
+            }
             _ => {}
         }
     }
@@ -68,6 +81,7 @@ impl Tally {
             self.open.insert(payment, record.seq);
         } else {
             self.open.remove(&payment);
+            self.claims.remove(&payment);
         }
         if !state.is_held() {
             self.holds.remove(&payment);
@@ -80,15 +94,34 @@ impl Tally {
             Event::Approved { expires_at } => {
                 self.holds.entry(payment).and_modify(|hold| hold.expires_at = *expires_at);
             }
-            Event::Reserved { story, moment, .. } => {
-                self.agents.entry(agent.clone()).or_default().charge(&story.terms.effects, *moment);
+            Event::Reserved { story, moment, claim, uncounted, .. } => {
+                self.claims.extend(claim.clone().map(|claim| (payment, claim)));
+                if !uncounted {
+                    let effects = &story.terms.effects;
+                    self.agents.entry(agent.clone()).or_default().charge(effects, *moment);
+                    self.grants.reserve(payment, agent, effects, *moment);
+                }
+            }
+            Event::CarriedOver { grants, claim } => {
+                self.claims.extend(claim.clone().map(|claim| (payment, claim)));
+                self.grants.reserve(payment, agent, grants, Moment::at(record.ts));
+            }
+            Event::Settled { evidence: Evidence::Settled { block, untaken, .. }, refund } => {
+                let is_open = |id| self.open.contains_key(&id);
+                self.grants.settle(payment, *block, untaken.unwrap_or_default(), is_open);
+                refund
+                    .iter()
+                    .for_each(|fee| self.agents.entry(agent.clone()).or_default().refund(fee));
             }
             // Or an agent could ask the operator, withdraw and ask again without end.
             Event::Denied { why } if why.rule == Rule::Cancelled => {
                 let now = Moment::between(Timestamp::default(), record.ts);
                 self.agents.entry(agent.clone()).or_default().charge(&[], now);
             }
-            Event::Released { refund, .. } | Event::WrittenOff { refund } => {
+            Event::Released { refund, .. }
+            | Event::Reverted { refund, .. }
+            | Event::WrittenOff { refund } => {
+                self.grants.forget(payment);
                 self.agents.entry(agent.clone()).or_default().refund(refund);
             }
             _ => {}
@@ -118,7 +151,8 @@ impl Tally {
             let windows = agents.filter_map(|(_, spending)| spending.assets.get(asset));
             let held = holds().filter(|hold| counts(&hold.agent)).flat_map(|hold| &hold.effects);
             let held = held.filter(|effect| effect.asset == *asset).map(|effect| effect.amount);
-            (asset.clone(), windows.map(|window| window.total(now, DAY)).chain(held).sum())
+            let spent = windows.map(|window| window.total(now, DAY)).chain(held).sum::<Amount>();
+            (asset.clone(), spent.plus(self.grants.exposure(asset, now, counts)))
         };
         let made = self.agents.get(agent).map(|spending| spending.payments.total(now, HOUR));
         let waiting = holds().filter(|hold| hold.agent == *agent).map(|_| Amount::from(1));
@@ -126,33 +160,79 @@ impl Tally {
             .map(|asset| (spent(asset, &|name| name == agent), spent(asset, &|_| true)))
             .unzip();
         Usage {
-            frozen: self.frozen(),
             spent_until: self.spent_until.filter(|&until| now.earliest < until),
             agent_day,
             wallet_day,
             payments_last_hour: waiting.chain(made).sum::<Amount>().0.saturating_to(),
+            ..self.standing()
         }
+    }
+
+    /// The usage of a wallet that has spent nothing, but is otherwise as this one.
+    pub fn standing(&self) -> Usage {
+        let (frozen, is_damaged) = (self.frozen(), self.damage.is_some());
+        Usage { frozen, is_damaged, granted: self.grants.assets(), ..Usage::default() }
+    }
+
+    /// For each asset, how much of the outlays would add nothing to what counts already.
+    pub fn covered(
+        &self,
+        id: PaymentId,
+        agent: &AgentId,
+        terms: &Terms,
+        now: Moment,
+    ) -> BTreeMap<Asset, Amount> {
+        let cover = |asset: &Asset| {
+            let effects = Vec::from_iter(terms.outlays().filter(|e| e.asset == *asset).cloned());
+            let mut after = self.grants.of_asset(asset);
+            after.reserve(id, agent, &effects, now);
+            let grants = effects.iter().filter(|effect| effect.kind == EffectKind::Grant);
+            let granted: Amount = grants.map(|effect| effect.amount).sum();
+            // The smaller of the agent's and the wallet's, since it is taken off both.
+            let scopes: [&dyn Fn(&AgentId) -> bool; 2] = [&|name| name == agent, &|_| true];
+            let [own, all] = scopes.map(|counts| {
+                let before = self.grants.exposure(asset, now, counts);
+                before.plus(granted).minus(after.exposure(asset, now, counts))
+            });
+            (asset.clone(), own.min(all))
+        };
+        terms
+            .outlays()
+            .filter(|effect| effect.allowance.is_some())
+            .map(|effect| cover(&effect.asset))
+            .collect()
     }
 }
 
 impl Spending {
     fn charge(&mut self, effects: &[Effect], now: Moment) {
-        for Effect { asset, amount, .. } in effects {
-            self.assets.entry(asset.clone()).or_default().add(*amount, now, DAY);
+        for Effect { asset, amount, .. } in windowed(effects) {
+            self.add(asset, *amount, now);
         }
         self.payments.add(1.into(), now, HOUR);
     }
 
-    fn refund(&mut self, Refund { effects, charged_at }: &Refund) {
-        for Effect { asset, amount, .. } in effects {
-            let window = self.assets.get_mut(asset);
+    fn add(&mut self, asset: &Asset, amount: Amount, now: Moment) {
+        self.assets.entry(asset.clone()).or_default().add(amount, now, DAY);
+    }
+
+    fn refund(&mut self, Refund { effects, charged_at, fee }: &Refund) {
+        let mut adjust = |effect: &Effect, change: fn(Amount, Amount) -> Amount| {
+            let window = self.assets.get_mut(&effect.asset);
             if let Some(total) =
                 window.and_then(|window| window.0.get_mut(&minute_end(*charged_at)))
             {
-                *total = total.minus(*amount);
+                *total = change(*total, effect.amount);
             }
-        }
+        };
+        windowed(effects).for_each(|effect| adjust(effect, Amount::minus));
+        fee.iter().for_each(|fee| adjust(fee, Amount::plus));
     }
+}
+
+/// A grant does not age, so it is kept in `Grants`.
+fn windowed(effects: &[Effect]) -> impl Iterator<Item = &Effect> {
+    effects.iter().filter(|effect| effect.kind != EffectKind::Grant)
 }
 
 impl Window {

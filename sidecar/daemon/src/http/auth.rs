@@ -5,17 +5,19 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use axum::Json;
-use axum::extract::{FromRequestParts, Request};
+use axum::extract::{FromRef, FromRequestParts, Request, State};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::http::{StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use parking_lot::Mutex;
-use purser_core::text::clipped;
 use purser_core::{AgentId, MINUTE, Refusal, Rule};
 
+use serde_json::json;
+
 use super::App;
+use crate::happening::Happening;
 use crate::in_force::Role;
 use crate::wallet::Wallet;
 
@@ -40,25 +42,34 @@ impl From<Refusal> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        (self.0, Json(self.1)).into_response()
+        let Self(status, Refusal { rule, detail }) = self;
+        // Connect's clients look for a failed login under `error`.
+        let body = match rule {
+            Rule::Unauthorized => json!({ "rule": rule, "detail": detail, "error": detail }),
+            _ => json!({ "rule": rule, "detail": detail }),
+        };
+        (status, Json(body)).into_response()
     }
 }
 
 /// Keeps out web pages: one of another origin, and one whose name was pointed at loopback. Any
 /// port will do, so that a forwarded one works.
-pub async fn only_local(request: Request, next: Next) -> Result<Response, Failure> {
+pub async fn only_local(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
     let headers = request.headers();
     let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
     let host = text(header::HOST).unwrap_or_default();
     let name = host.parse::<Authority>().map(|authority| authority.host().to_ascii_lowercase());
-    let is_local = matches!(name.as_deref(), Ok("127.0.0.1" | "localhost" | "[::1]"));
-    if !is_local
-        || text(header::ORIGIN).is_some_and(|origin| origin.strip_prefix("http://") != Some(host))
-    {
-        let why = Rule::Unauthorized.because("the Host or Origin is not this machine's loopback");
-        return Err(Failure(StatusCode::FORBIDDEN, why));
+    if !matches!(name.as_deref(), Ok("127.0.0.1" | "localhost" | "[::1]")) {
+        return (StatusCode::BAD_REQUEST, "The Host is not this machine's loopback.")
+            .into_response();
     }
-    Ok(next.run(request).await)
+    if text(header::ORIGIN).is_some_and(|origin| origin.strip_prefix("http://") != Some(host)) {
+        let path = request.uri().path();
+        (app.sidecar.observer)(Happening::LoginFailed { path, reason: "cross-origin" });
+        let why = Rule::Unauthorized.because("the Origin is not the sidecar's own");
+        return Failure(StatusCode::FORBIDDEN, why).into_response();
+    }
+    next.run(request).await
 }
 
 /// Slows failed logins. It is never consulted for a valid one, so it cannot lock anybody out.
@@ -69,7 +80,7 @@ pub struct Brake {
 }
 
 impl App {
-    pub async fn failed_login(&self, route: &str, why: Refusal) -> Failure {
+    pub(super) async fn failed_login(&self, route: &str, why: Refusal) -> Failure {
         self.brake.total.fetch_add(1, Ordering::Relaxed);
         let failures = {
             let mut minute = self.brake.this_minute.lock();
@@ -81,10 +92,7 @@ impl App {
             tokio::time::sleep(Duration::from_secs(1)).await;
             return Failure(StatusCode::TOO_MANY_REQUESTS, why);
         }
-        if let Ok(wallet) = self.sidecar.wallet() {
-            // The login fails whether or not the record can be written.
-            let _ = wallet.ledger.note_failed_login(clipped(route, 100), why.detail.clone()).await;
-        }
+        self.sidecar.record_failed_login(route, &why.detail).await;
         tokio::time::sleep(Duration::from_millis(100)).await;
         why.into()
     }
@@ -96,10 +104,14 @@ pub struct Bearer(pub Arc<Wallet>, pub Role);
 /// The holder of an agent's token.
 pub struct Agent(pub Arc<Wallet>, pub AgentId);
 
-impl FromRequestParts<Arc<App>> for Bearer {
+impl<S: Sync> FromRequestParts<S> for Bearer
+where
+    Arc<App>: FromRef<S>,
+{
     type Rejection = Failure;
 
-    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Failure> {
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Failure> {
+        let app = Arc::<App>::from_ref(state);
         let wallet = app.sidecar.wallet()?;
         let header = parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
         let token = header.and_then(|header| header.strip_prefix("Bearer "));
@@ -107,17 +119,22 @@ impl FromRequestParts<Arc<App>> for Bearer {
             Some(role) => Ok(Self(wallet, role)),
             None => {
                 let why = Rule::Unauthorized.because("the token is missing, unknown or revoked");
-                Err(app.failed_login(parts.uri.path(), why).await)
+                let path = parts.uri.path();
+                (app.sidecar.observer)(Happening::LoginFailed { path, reason: "bad token" });
+                Err(app.failed_login(path, why).await)
             }
         }
     }
 }
 
-impl FromRequestParts<Arc<App>> for Agent {
+impl<S: Sync> FromRequestParts<S> for Agent
+where
+    Arc<App>: FromRef<S>,
+{
     type Rejection = Failure;
 
-    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Failure> {
-        match Bearer::from_request_parts(parts, app).await? {
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Failure> {
+        match Bearer::from_request_parts(parts, state).await? {
             Bearer(wallet, Role::Agent(agent)) => Ok(Self(wallet, agent)),
             Bearer(_, Role::Viewer) => {
                 let why = Rule::Unauthorized.because("the viewer's token only reads");

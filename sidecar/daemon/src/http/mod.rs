@@ -8,14 +8,18 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::extract::DefaultBodyLimit;
 use axum::serve::ListenerExt;
-use purser_api::Endpoint;
+use axum::{Router, middleware};
+use purser_api::{Endpoint, MOST_REQUEST_BYTES};
 use purser_core::{Refusal, Rule};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use self::auth::Brake;
+pub use self::auth::{Agent, Bearer, Failure};
 use self::challenge::Challenges;
+pub use self::routes::{health_route, native_routes};
 use crate::Sidecar;
 use crate::setup::save;
 
@@ -24,43 +28,64 @@ const GRACE: Duration = Duration::from_secs(5);
 
 pub struct Server {
     listener: TcpListener,
-    url: String,
-    app: Arc<App>,
+    pub app: Arc<App>,
 }
 
-struct App {
-    sidecar: Sidecar,
+/// What every route shares.
+pub struct App {
+    pub sidecar: Sidecar,
+    pub url: String,
     brake: Brake,
     challenges: Challenges,
     stopping: CancellationToken,
 }
 
+impl App {
+    /// For work that may wait long, so that it does not hold up a stop.
+    pub async fn unless_stopping<T>(
+        &self,
+        work: impl Future<Output = Result<T, Refusal>>,
+    ) -> Result<T, Refusal> {
+        let stopping =
+            || Rule::WalletUnavailable.because("wallet unavailable: the sidecar is stopping");
+        self.stopping.run_until_cancelled(work).await.ok_or_else(stopping)?
+    }
+}
+
 impl Server {
-    /// Port 0 takes any free one. Clients find it through the home.
+    /// Port 0 takes the last one used, or else any free one. Clients find it through the home.
     pub async fn bind(sidecar: Sidecar, port: u16) -> Result<Self, Refusal> {
         let failed = |error| {
-            Rule::WalletUnavailable
-                .because(format!("cannot listen on port {port}: {error}; try another --port"))
+            Rule::WalletUnavailable.because(format!("cannot listen on port {port}: {error}"))
         };
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(failed)?;
-        let url = format!("http://{}", listener.local_addr().map_err(failed)?);
+        let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
+        let first = if port == 0 { sidecar.home.last_port().unwrap_or_default() } else { port };
+        let listener = match bind(first).await {
+            Err(_) if first != port => bind(port).await,
+            bound => bound,
+        };
+        let listener = listener.map_err(failed)?;
+        let address = listener.local_addr().map_err(failed)?;
+        let url = format!("http://{address}");
+        save(&sidecar.home.port_file(), &format!("{}\n", address.port()))?;
         let endpoint = Endpoint { url: url.clone(), pid: std::process::id() };
         save(&sidecar.home.endpoint(), &serde_json::json!(endpoint).to_string())?;
         let (brake, challenges) = (Brake::default(), Challenges::new()?);
-        let app = Arc::new(App { sidecar, brake, challenges, stopping: CancellationToken::new() });
-        Ok(Self { listener, url, app })
+        let app =
+            Arc::new(App { sidecar, url, brake, challenges, stopping: CancellationToken::new() });
+        Ok(Self { listener, app })
     }
 
-    pub fn url(&self) -> &str {
-        &self.url
-    }
-
-    pub async fn serve_until(self, stop: impl Future<Output = ()>) {
-        let Self { listener, app, .. } = self;
+    /// Every one of `routes` is behind the checks of Host, Origin and size.
+    pub async fn serve_until(self, routes: Router, stop: impl Future<Output = ()>) {
+        let Self { listener, app } = self;
+        let routes = routes
+            .layer(DefaultBodyLimit::max(MOST_REQUEST_BYTES))
+            .layer(middleware::from_fn_with_state(app.clone(), auth::only_local));
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         let stopping = app.stopping.clone().cancelled_owned();
         let serve =
-            axum::serve(listener, routes::router(app.clone())).with_graceful_shutdown(stopping);
+            axum::serve(listener, routes.into_make_service()).with_graceful_shutdown(stopping);
         let overdue = async {
             stop.await;
             app.stopping.cancel();

@@ -9,27 +9,31 @@ use axum::extract::{DefaultBodyLimit, FromRequest, Path, Request, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use axum::routing::{get, post, put};
-use axum::{Json, Router, middleware};
+use axum::{Json, Router};
 use futures_util::{StreamExt, stream};
 use purser_api::{
-    Begin, Begun, EndCall, Health, MOST_ANSWER_BYTES, MOST_REQUEST_BYTES, Pay, PaymentDetail,
-    PaymentView, Proven, Quote, Reply, Status, Step,
+    Act, Acted, Action, Begin, Begun, EndCall, Health, MOST_ANSWER_BYTES, MOST_REQUEST_BYTES, Pay,
+    PaymentDetail, PaymentView, Preflight, Proven, Quote, ReceiptQuery, Reply, Settlement, Status,
+    Step,
 };
 use purser_core::text::clipped;
 use purser_core::{Digest, PaymentId, Rule};
 use serde::de::DeserializeOwned;
 
 use super::App;
-use super::auth::{Agent, Bearer, Failure, only_local};
+use super::auth::{Agent, Bearer, Failure};
 use crate::metrics;
-use crate::wallet::Wallet;
 
 type Answer<T> = Result<Json<T>, Failure>;
 
-pub fn router(app: Arc<App>) -> Router {
+/// Apart from the rest, because Pearl means more by healthy.
+pub fn health_route(app: Arc<App>) -> Router {
+    Router::new().route("/healthcheck", get(health)).with_state(app)
+}
+
+pub fn native_routes(app: Arc<App>) -> Router {
     let room_for_answers = DefaultBodyLimit::max(MOST_ANSWER_BYTES + MOST_REQUEST_BYTES);
     Router::new()
-        .route("/healthcheck", get(health))
         .route("/metrics", get(metrics))
         .route("/v1/status", get(status))
         .route("/v1/pending", get(pending))
@@ -38,6 +42,9 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/v1/sessions/{session}", put(session))
         .route("/v1/calls", post(begin))
         .route("/v1/calls/end", post(end))
+        .route("/v1/actions", post(act))
+        .route("/v1/preflight", post(preflight))
+        .route("/v1/receipts", post(settlement))
         .route("/v1/quotes", post(quote))
         .route("/v1/payments", post(pay).get(recent))
         .route("/v1/payments/{id}", get(look_up))
@@ -45,8 +52,6 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/v1/payments/{id}/answer", put(deliver).layer(room_for_answers).get(answer))
         .route("/v1/challenge", get(challenge))
         .route("/v1/operator", post(operate))
-        .layer(DefaultBodyLimit::max(MOST_REQUEST_BYTES))
-        .layer(middleware::from_fn(only_local))
         .with_state(app)
 }
 
@@ -104,15 +109,7 @@ async fn session(
     State(app): State<Arc<App>>,
     Path(session): Path<Digest>,
 ) -> Result<Body, Failure> {
-    struct Open(Arc<Wallet>, Digest);
-    impl Drop for Open {
-        fn drop(&mut self) {
-            self.0.calls.close(self.1);
-            self.0.changed.notify_waiters();
-        }
-    }
-    wallet.calls.open(&agent, session)?;
-    let open = Open(wallet, session);
+    let open = wallet.open_session(&agent, session)?;
     let until_stop = async move {
         let _open = open;
         app.stopping.cancelled().await;
@@ -126,10 +123,27 @@ async fn begin(
     State(app): State<Arc<App>>,
     Input(begin): Input<Begin>,
 ) -> Answer<Begun> {
-    let begun = app.stopping.run_until_cancelled(wallet.begin(&agent, &begin)).await;
-    let stopping =
-        || Rule::WalletUnavailable.because("wallet unavailable: the sidecar is stopping");
-    Ok(Json(begun.ok_or_else(stopping)??))
+    Ok(Json(app.unless_stopping(wallet.begin(&agent, &begin)).await?))
+}
+
+async fn act(
+    Agent(wallet, agent): Agent,
+    State(app): State<Arc<App>>,
+    Input(act): Input<Act>,
+) -> Answer<Acted> {
+    Ok(Json(app.unless_stopping(wallet.act(&agent, &act)).await?))
+}
+
+async fn preflight(Agent(wallet, agent): Agent, Input(action): Input<Action>) -> Json<Preflight> {
+    Json(wallet.preflight(&agent, &action).await)
+}
+
+async fn settlement(
+    Bearer(wallet, _): Bearer,
+    State(app): State<Arc<App>>,
+    Input(query): Input<ReceiptQuery>,
+) -> Answer<Settlement> {
+    Ok(Json(app.unless_stopping(wallet.settlement(&query)).await?))
 }
 
 async fn end(Agent(wallet, agent): Agent, Input(end): Input<EndCall>) -> Answer<()> {

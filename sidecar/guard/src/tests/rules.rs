@@ -25,7 +25,7 @@ fn asset(text: &str) -> Asset {
 
 fn effect(kind: EffectKind, text: &str, amount: u64) -> Effect {
     let payee = (kind == EffectKind::Spend).then(|| PAYEE.parse().unwrap());
-    Effect { kind, asset: asset(text), amount: amount.into(), payee }
+    Effect { kind, asset: asset(text), amount: amount.into(), payee, allowance: None }
 }
 
 fn via(scheme: &str, method: &str) -> Via {

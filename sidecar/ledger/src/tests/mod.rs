@@ -62,6 +62,7 @@ impl Bench {
             config: String::new(),
             agent_tokens: Default::default(),
             viewer_token: Digest(purser_core::random_bytes().unwrap()),
+            pearl: None,
         };
         Ledger::create(&site, &settings).unwrap();
         let policy = Arc::new(Policy::parse(POLICY, Arc::new(Catalog::builtin())).unwrap());
@@ -92,6 +93,7 @@ impl Bench {
             asset: self.rules.policy.catalog.asset("USDC@base").unwrap(),
             amount: amount.into(),
             payee: format!("0x{:040}", 1).parse().ok(),
+            allowance: None,
         };
         let (now, nonce) = (self.clock.now(), Digest(purser_core::random_bytes().unwrap()));
         let via = Via::X402 { scheme: "exact".to_owned(), method: "default".to_owned() };
@@ -100,7 +102,8 @@ impl Bench {
             format: "test".to_owned(),
             bytes: nonce.0.to_vec(),
             to_sign: ToSign::Secp256k1(nonce),
-            expires_at: now + Duration::from_secs(300),
+            expires_at: Some(now + Duration::from_secs(300)),
+            claim: None,
         };
         let moment = Moment::between(now, now - self.ahead);
         Draft { terms: Terms { via, effects: vec![spend] }, unsigned, moment }
@@ -116,6 +119,7 @@ impl Bench {
             {
                 Decision::Reserved(reserved) => reserved.payment().clone(),
                 Decision::Stopped(payment) => payment,
+                Decision::Clash(_) => unreachable!("an authorization claims no nonce"),
             },
         )
     }

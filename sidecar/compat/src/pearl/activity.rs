@@ -1,0 +1,155 @@
+//! The two files from which Pearl shows what the agent has been doing. An agent can edit them, so
+//! they are a convenience: the audit trail is the record. A failed write fails no action.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use parking_lot::Mutex;
+use purser_core::{Account, Amount, Clock, Rule, SystemClock};
+use purser_daemon::{Attempt, Happening};
+use serde_json::{Map, Value, json};
+
+const LOG: &str = "activity_log.jsonl";
+const FULL_LOG_BYTES: u64 = 5 << 20;
+
+pub struct Activity {
+    store: PathBuf,
+    /// This run's transactions, and the kind of its last entry.
+    so_far: Mutex<(u64, Option<&'static str>)>,
+}
+
+impl Activity {
+    pub fn new(store: PathBuf) -> Self {
+        Self { store, so_far: Mutex::default() }
+    }
+
+    /// The entry has the fields of all of `parts`.
+    pub fn note<const N: usize>(&self, kind: &'static str, parts: [Value; N]) {
+        let head = json!({ "timestamp": SystemClock.now().seconds(), "kind": kind });
+        let parts = [head]
+            .into_iter()
+            .chain(parts)
+            .filter_map(|part| serde_json::from_value::<Map<_, _>>(part).ok());
+        let _ = self.append(&Value::Object(parts.flatten().collect()));
+        {
+            let mut so_far = self.so_far.lock();
+            *so_far = (so_far.0 + u64::from(kind == "transaction"), Some(kind));
+        }
+        self.write_performance();
+    }
+
+    fn append(&self, entry: &Value) -> io::Result<()> {
+        let path = self.store.join(LOG);
+        if fs::metadata(&path).is_ok_and(|facts| facts.len() > FULL_LOG_BYTES) {
+            fs::rename(&path, self.store.join(format!("{LOG}.1")))?;
+        }
+        File::options()
+            .create(true)
+            .append(true)
+            .open(path)?
+            .write_all(format!("{entry}\n").as_bytes())
+    }
+
+    pub fn write_performance(&self) {
+        let (transactions, last_activity) = *self.so_far.lock();
+        let description = "Transactions sent since the agent started";
+        let performance = json!({
+            "timestamp": SystemClock.now().seconds(),
+            "metrics": [{ "name": "transactions", "value": transactions, "is_primary": true, "description": description }],
+            "agent_behavior": null,
+            "last_activity": last_activity,
+            "last_chat_message": null,
+        });
+        let _ = replace(&self.store.join("agent_performance.json"), &format!("{performance:#}\n"));
+    }
+
+    /// In Connect's words, which describe the outer transaction.
+    pub fn observe(&self, happening: &Happening) {
+        match *happening {
+            Happening::Signed {
+                attempt: attempt @ Attempt::Call { outer, .. },
+                request_id,
+                hash,
+            } => {
+                let sent = json!({ "data_size": outer.data.len(), "tx_hash": hash, "request_id": request_id });
+                self.note("transaction", [facts(attempt), sent]);
+            }
+            Happening::Signed { attempt: Attempt::Digest(digest), .. } => {
+                self.note("sign_message", [json!({ "digest": format!("0x{digest}") })]);
+            }
+            Happening::Signed { attempt, .. } => self.note("sign_typed_data", [facts(attempt)]),
+            Happening::Stopped { attempt: attempt @ Attempt::Call { .. }, why }
+                if is_failure(why.rule) =>
+            {
+                self.note("send_failed", [facts(attempt), json!({ "error": why.detail })]);
+            }
+            Happening::Stopped { attempt, why } => {
+                let action = match attempt {
+                    Attempt::Call { .. } => "send",
+                    Attempt::TypedData { .. } => "sign_typed_data",
+                    Attempt::Digest(_) => "sign_digest",
+                };
+                self.note(
+                    "blocked",
+                    [json!({ "action": action, "reason": why.detail }), facts(attempt)],
+                );
+            }
+            Happening::Checked { attempt: attempt @ Attempt::Call { call, .. }, verdict } => {
+                let probe = json!({
+                    "allowed": verdict.allowed,
+                    "reason": verdict.reason,
+                    "probed_target": call.target,
+                    "probed_value": call.value,
+                    "via_safe": call.account == Account::Safe,
+                });
+                self.note("checked", [facts(attempt), probe]);
+            }
+            Happening::LoginFailed { path, reason } => self.failed_login(path, reason),
+            Happening::Checked { .. } | Happening::Warning(_) => {}
+        }
+    }
+
+    pub fn failed_login(&self, path: &str, reason: &str) {
+        self.note(
+            "auth_failed",
+            [json!({ "path": purser_core::text::clipped(path, 100), "reason": reason })],
+        );
+    }
+}
+
+fn facts(attempt: &Attempt) -> Value {
+    match attempt {
+        Attempt::Call { chain, outer, .. } => {
+            json!({ "chain": chain, "to": outer.to.to_string(), "value": Amount(outer.value) })
+        }
+        Attempt::TypedData { chain } => json!({ "chain": chain }),
+        Attempt::Digest(_) => json!({}),
+    }
+}
+
+/// The chain stood in the way, and not the guard.
+fn is_failure(rule: Rule) -> bool {
+    use Rule::{
+        BadRequest, ChainUnavailable, ClockSkew, FeeCeiling, InsufficientFunds, SafeUnusable,
+        WouldRevert,
+    };
+    matches!(
+        rule,
+        BadRequest
+            | ChainUnavailable
+            | ClockSkew
+            | FeeCeiling
+            | InsufficientFunds
+            | SafeUnusable
+            | WouldRevert
+    )
+}
+
+/// Whole, since Pearl may read it at any time. Not synced: nothing depends on these files.
+pub fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let mut file =
+        tempfile::NamedTempFile::new_in(path.parent().ok_or(io::ErrorKind::InvalidInput)?)?;
+    file.write_all(text.as_bytes())?;
+    Ok(file.persist(path).map(drop)?)
+}

@@ -1,0 +1,76 @@
+//! The wallet's home under Pearl. It lies outside the workspace, and outside the folder that Pearl
+//! wipes at each start.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use purser_api::{Documents, Home};
+use purser_core::{Refusal, Rule};
+use purser_daemon::{HomeLock, create_ledger, evm_address, save};
+use purser_guard::STARTER_POLICY;
+use purser_keys::Secret;
+use purser_ledger::{Mode, PearlSettings};
+
+use super::session::Harness;
+use super::settings_file::{Chosen, Found, Protected};
+
+/// In the store. It tells the operator where the home is, and us that there has been one.
+pub const MARKER: &str = "purser-home.txt";
+
+/// Makes the home if there is none, from what the store shows of earlier runs.
+pub fn open(
+    base: &Home,
+    secret: &Secret,
+    keystore: &str,
+    store: &Path,
+    found: Found,
+) -> Result<(Home, HomeLock), Refusal> {
+    let home = Home::locate(Some(base.dir().join("pearl").join(evm_address(secret)?.to_string())))?;
+    let dir = home.dir().display();
+    let unavailable = |why: String| Rule::WalletUnavailable.because(why);
+    fs::create_dir_all(home.dir())
+        .map_err(|error| unavailable(format!("cannot create {dir}: {error}")))?;
+    let lock = HomeLock::take(&home)?
+        .ok_or_else(|| unavailable(format!("a sidecar is already running for {dir}")))?;
+    if !home.keystore().exists() && !purser_ledger::exists(home.dir()) {
+        let Chosen { protected: Protected { mode, whitelist }, harness } =
+            first_choice(found, store.join(MARKER).exists());
+        save(&Harness::file(&home), harness.name())?;
+        let documents = Documents { policy: STARTER_POLICY.to_owned(), config: String::new() };
+        let pearl = PearlSettings { mode, whitelist, has_limits: false, networks: Vec::new() };
+        create_ledger(&home, &lock, secret, &documents, Some(pearl))?;
+    }
+    // The operator's commands open this copy, which follows a change of password in Pearl.
+    save(&home.keystore(), keystore)?;
+    Ok((home, lock))
+}
+
+/// Any sign of tampering, or of a home that has gone, starts it restricted.
+fn first_choice(found: Found, had_a_home: bool) -> Chosen {
+    let default = |mode| Chosen { protected: Protected::new(mode), harness: Harness::default() };
+    let mut chosen = match found {
+        Found::Valid(chosen) => chosen,
+        Found::Missing => default(Mode::Unrestricted),
+        Found::Forged => default(Mode::Restricted),
+    };
+    if had_a_home {
+        chosen.protected.mode = Mode::Restricted;
+    }
+    chosen
+}
+
+/// Sessions run this copy, because Pearl overwrites its own in place on an update.
+pub fn install(home: &Home, program: &Path) -> io::Result<PathBuf> {
+    let dir = home.dir().join("bin");
+    fs::create_dir_all(&dir)?;
+    let [path, partial, old] = ["purser", "purser-new", "purser-old"]
+        .map(|name| dir.join(name).with_extension(std::env::consts::EXE_EXTENSION));
+    let _ = fs::remove_file(&partial);
+    fs::copy(program, &partial)?;
+    // Windows lets a running program be renamed, but not replaced.
+    let _ = fs::rename(&path, &old);
+    fs::rename(&partial, &path)?;
+    let _ = fs::remove_file(old);
+    Ok(path)
+}

@@ -1,0 +1,91 @@
+//! How the money moves. A stored format, which the audit trail and the approver are shown.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Account, Amount, Digest, Errand, Network, Payee, Refusal};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Via {
+    /// `method` is the policy's name for `extra.assetTransferMethod`.
+    X402 {
+        scheme: String,
+        method: String,
+    },
+    Call(Box<CallFacts>),
+    TypedData(Box<TypedDataFacts>),
+    Digest {
+        digest: Digest,
+    },
+}
+
+/// A transaction. For one that the Safe makes, this is its inner call.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CallFacts {
+    pub network: Network,
+    pub account: Account,
+    pub from: Payee,
+    pub target: Payee,
+    pub value: Amount,
+    /// In hex, and cut short if it is long.
+    pub data: String,
+    /// The SHA-256 of the whole transaction's data, which is what binds an approval.
+    pub data_hash: Digest,
+    /// What it does, in words, if we can tell from its bytes.
+    pub decoded: Option<String>,
+    /// Coin that the EOA sends to the Safe along with the inner call.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attached: Amount,
+    /// The Safe would pay somebody a refund for gas.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pays_refund: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub errand: Option<Errand>,
+    /// The permanent rule that it breaks.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hazard: Option<Refusal>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TypedDataFacts {
+    pub network: Network,
+    pub account: Account,
+    pub from: Payee,
+    pub primary_type: String,
+    pub contract: Option<Payee>,
+    /// The EIP-712 hash.
+    pub digest: Digest,
+    /// Why its effects are not known, if they are not.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unpriced: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hazard: Option<Refusal>,
+}
+
+impl Via {
+    pub fn is_x402(&self) -> bool {
+        matches!(self, Self::X402 { .. })
+    }
+
+    pub fn call(&self) -> Option<&CallFacts> {
+        if let Self::Call(call) = self { Some(call) } else { None }
+    }
+
+    pub fn errand(&self) -> Option<Errand> {
+        self.call()?.errand
+    }
+
+    pub fn hazard(&self) -> Option<&Refusal> {
+        match self {
+            Self::Call(call) => call.hazard.as_ref(),
+            Self::TypedData(data) => data.hazard.as_ref(),
+            Self::X402 { .. } | Self::Digest { .. } => None,
+        }
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

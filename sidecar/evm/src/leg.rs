@@ -1,0 +1,72 @@
+//! The stored formats of what is signed.
+
+use alloy_primitives::Bytes;
+use purser_core::{Digest, Network, Refusal, Rule, Signature, Signed, ToSign, Unsigned};
+use serde_json::json;
+
+use crate::eip3009::{self, Authorization};
+use crate::transaction::{self, Transaction};
+use crate::typed::{self, Message};
+
+const DIGEST: &str = "digest";
+
+pub enum Leg {
+    Authorization(Authorization),
+    Transaction(Transaction),
+    Message(Message),
+    Digest(Digest),
+}
+
+impl Leg {
+    /// Fails unless the stored bytes lead to the very digest that is signed.
+    pub fn read(unsigned: &Unsigned) -> Result<Self, Refusal> {
+        let bytes = unsigned.bytes.as_slice();
+        let leg = match unsigned.format.as_str() {
+            eip3009::FORMAT => Self::Authorization(Authorization::decode(bytes)?),
+            transaction::FORMAT => Self::Transaction(Transaction::decode(bytes)?),
+            typed::FORMAT => Self::Message(Message::decode(bytes)?),
+            DIGEST => Self::Digest(Digest(bytes.try_into().map_err(unreadable)?)),
+            other => return Err(unreadable(format!("the format {other} is not known"))),
+        };
+        if leg.unsigned()? != *unsigned {
+            return Err(unreadable("they are not what was signed"));
+        }
+        Ok(leg)
+    }
+
+    pub fn transaction(unsigned: &Unsigned) -> Result<Transaction, Refusal> {
+        match Self::read(unsigned)? {
+            Self::Transaction(transaction) => Ok(transaction),
+            _ => Err(Rule::BadRequest.because("this payment is not a transaction")),
+        }
+    }
+
+    pub fn unsigned(&self) -> Result<Unsigned, Refusal> {
+        match self {
+            Self::Authorization(authorization) => Ok(authorization.unsigned()),
+            Self::Transaction(transaction) => Ok(transaction.unsigned()),
+            Self::Message(message) => message.unsigned(),
+            Self::Digest(digest) => Ok(Unsigned {
+                network: Network::ANY_EVM,
+                format: DIGEST.to_owned(),
+                bytes: digest.0.to_vec(),
+                to_sign: ToSign::Secp256k1(*digest),
+                expires_at: None,
+                claim: None,
+            }),
+        }
+    }
+
+    pub fn assemble(&self, signature: &Signature) -> Result<Signed, Refusal> {
+        let payload = match self {
+            Self::Transaction(transaction) => return transaction.assemble(signature),
+            Self::Authorization(authorization) => authorization.payload(signature),
+            Self::Message(_) | Self::Digest(_) => json!(Bytes::copy_from_slice(&signature.0)),
+        };
+        Ok(Signed { payload, hash: None })
+    }
+}
+
+pub fn unreadable(why: impl std::fmt::Display) -> Refusal {
+    Rule::WalletUnavailable.because(format!("the stored bytes of a payment are unreadable: {why}"))
+}
