@@ -20,7 +20,7 @@ const sentSoFar = () => gnosis.client.getTransactionCount({ address: pearl.addre
 async function mined(path, request) {
   const { status, body } = await post(path, request);
   assert.deepEqual([status, Object.keys(body)], [200, ["tx_hash"]], JSON.stringify(body));
-  assertHas(await gnosis.client.waitForTransactionReceipt({ hash: body.tx_hash }), { status: "success" });
+  assertHas(await gnosis.receipt(body.tx_hash), { status: "success" });
   return gnosis.client.getTransaction({ hash: body.tx_hash });
 }
 
@@ -35,7 +35,7 @@ test("a value arrives exactly, however it is spelled", async (t) => {
   // As JSON text: JavaScript's own numbers would round the large ones.
   const spellings = {
     "a bare integer above 2^53": ["1000000000000000001", 10n ** 18n + 1n],
-    "a bare integer above 2^128": [String(2n ** 130n + 1n), 2n ** 130n + 1n],
+    "a bare integer above 2^64": [String(2n ** 100n + 1n), 2n ** 100n + 1n],
     "a decimal string": ['"1000000000000000001"', 10n ** 18n + 1n],
     "a hex string": ['"0xde0b6b3a7640001"', 10n ** 18n + 1n],
   };

@@ -96,6 +96,7 @@ test("promise 1: what is taken in the revoke's own block stays spent", async (t)
   await chain.client.sendTransaction({ ...pull, ...outbid });
   const revoke = await sender.bySafe(approve(0n));
   await chain.client.mine({ blocks: 1 });
+  await chain.client.setAutomine(true);
   await sender.settled(revoke);
 
   assert.equal(await token.balanceOf(sender.safe), 6n * DOLLAR);

@@ -18,7 +18,7 @@ const send = (pearl, chain) => pearl.http("POST", "/safe-transaction", { chain, 
 async function assertSends(pearl, name, chain) {
   const sent = await send(pearl, name);
   assertHas(sent, { status: 200 });
-  assertHas(await chain.client.waitForTransactionReceipt({ hash: sent.body.tx_hash }), { status: "success" });
+  assertHas(await chain.receipt(sent.body.tx_hash), { status: "success" });
 }
 
 test("/wallet has Connect's shape, old and new, and keeps the provider's URL to itself", async (t) => {

@@ -46,7 +46,7 @@ function buy({ url }) {
 
 /** The tool results as the model read them. Each harness may put words of its own around the JSON. */
 function resultsOf(turns) {
-  return turns.at(-1).results.map((text) => JSON.parse(text.match(/\{.*\}/s)?.[0] ?? assert.fail(text)));
+  return turns.at(-1).results.map((text) => JSON.parse(text.match(/\{.*\}/)?.[0] ?? assert.fail(text)));
 }
 
 function assertReached(turn, text) {

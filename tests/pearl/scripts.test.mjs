@@ -80,7 +80,7 @@ test("a script that knows only Connect's contract works, without our client", as
     `).run({ cwd, env: { PYTHONPATH: "" } });
 
     assert.deepEqual([listed, Number(chainId), again], [safe, BASE.chainId, first]);
-    await chain.client.waitForTransactionReceipt({ hash: first.tx_hash });
+    await chain.receipt(first.tx_hash);
     assert.equal(await bench.balanceOf(payee), SMALL + 1n);
   });
 });
@@ -106,7 +106,7 @@ test("Connect's public names work from the copy under .claude, and need no web3"
   assert.deepEqual(addresses, [eoa, safe, safe]);
   for (const signature of signatures) assert.equal(await recoverAddress({ hash: digest, signature }), eoa);
   assert.equal(new Set(hashes).size, 1);
-  await chain.client.waitForTransactionReceipt({ hash: hashes[0] });
+  await chain.receipt(hashes[0]);
   assert.equal(await bench.balanceOf(payee), 16n);
   assertHas(connecting, { type: "ImportError", text: /pip install/ });
 });

@@ -9,7 +9,7 @@ import { assertHas } from "../support/expect.mjs";
 import { RPC_ERROR } from "../support/rpc-proxy.mjs";
 import { fileScope } from "../support/scope.mjs";
 import { DOLLAR, ETH, startSendingBench } from "../support/sending-bench.mjs";
-import { until } from "../support/wait.mjs";
+import { Gate, until } from "../support/wait.mjs";
 
 const bench = await startSendingBench(fileScope);
 const { chain, token, usdc } = bench;
@@ -48,6 +48,19 @@ test("20 parallel sends take 20 nonces in a row", async (t) => {
     assert.deepEqual(nonces, [...results.keys()]);
     assert.equal(await bench.coinsOf(to), 20n);
   });
+});
+
+test("a send that is slow to build does not get the nonce of one that became final meanwhile", async (t) => {
+  const sender = await bench.openSender(t);
+  const [to, gate] = [freshAddress(), new Gate()];
+  sender.rpc.on("eth_estimateGas", () => gate.pass());
+  const slow = sender.byKey({ to, value: 1n });
+  await gate.reached();
+  sender.rpc.recover();
+  await sender.settled(await sender.byKey({ to, value: 1n }));
+  gate.open();
+  await sender.landed(await slow);
+  assert.deepEqual([sender.rpc.broadcasts.map(nonceOf), await bench.coinsOf(to)], [[0, 1], 2n]);
 });
 
 test("a refusal between sends leaves no gap, and a nonce used elsewhere is skipped", async (t) => {

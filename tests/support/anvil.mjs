@@ -5,6 +5,7 @@ import { createTestClient, defineChain, http, parseEther, publicActions, walletA
 import { generatePrivateKey, privateKeyToAccount, privateKeyToAddress } from "viem/accounts";
 import { Child } from "./process.mjs";
 import { tempDir } from "./scope.mjs";
+import { until } from "./wait.mjs";
 
 /** @typedef {import("./scope.mjs").Scope} Scope */
 /** @typedef {`0x${string}`} Hex */
@@ -119,8 +120,16 @@ export class Chain {
     for (let block = 0; block <= FINALITY_DEPTH; block++) await this.warpTo(timestamp);
   }
 
+  /**
+   * The receipt, once there is one. viem's own wait misses a block that is mined just as it starts.
+   * @param {Hex} hash
+   */
+  receipt(hash) {
+    return until(`${hash} to be mined`, () => this.client.getTransactionReceipt({ hash }).catch(() => null));
+  }
+
   async #mined(hash) {
-    const receipt = await this.client.waitForTransactionReceipt({ hash });
+    const receipt = await this.receipt(hash);
     if (receipt.status !== "success") throw new Error(`transaction ${hash} reverted`);
     return receipt;
   }

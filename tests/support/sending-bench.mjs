@@ -123,17 +123,13 @@ export async function startSendingBench(scope, network = BASE_SEPOLIA) {
     listed: (...contracts) => contracts.map(({ address }) => `${address}@${network.name}`),
     coinsOf: (address) => chain.client.getBalance({ address }),
     /** The receipt, once there is one. */
-    mined: (hash) => receiptOf(chain, hash),
+    mined: (hash) => chain.receipt(hash),
     /** Stops mining until the scope ends, so that transactions wait in the pool. */
     async pauseMining(scope) {
       await chain.client.setAutomine(false);
       defer(scope, () => chain.client.setAutomine(true));
     },
   };
-}
-
-function receiptOf(chain, hash) {
-  return until(`${hash} to be mined`, () => chain.client.getTransactionReceipt({ hash }).catch(() => null));
 }
 
 /** A running wallet, with each way in that an agent has. */
@@ -235,7 +231,7 @@ export class Sender {
   async landed(result) {
     const hash = result.tx_hash ?? result.body?.tx_hash;
     if (!hash) throw new Error(`nothing was sent: ${JSON.stringify(result)}`);
-    const receipt = await receiptOf(this.#chain, hash);
+    const receipt = await this.#chain.receipt(hash);
     if (receipt.status !== "success") throw new Error(`${hash} reverted`);
     return receipt;
   }

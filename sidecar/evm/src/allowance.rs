@@ -79,6 +79,6 @@ impl EvmChain {
             let has_lapsed = until.is_some_and(|until| until < block.time);
             Ok(AllowanceSeen { block: block.number, time: block.time, left, has_lapsed })
         };
-        self.providers.first(|provider| ask(provider)).await
+        self.providers.first(ask).await
     }
 }

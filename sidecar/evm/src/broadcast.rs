@@ -24,8 +24,7 @@ impl EvmChain {
                 sent => sent.map(drop),
             }
         };
-        let sent =
-            tokio::time::timeout(PATIENCE, self.providers.try_each(|provider| send(provider)));
+        let sent = tokio::time::timeout(PATIENCE, self.providers.try_each(send));
         let why = match sent.await {
             Ok(Ok(())) => return Ok(()),
             Ok(Err(failures)) => failures.to_string(),
@@ -44,7 +43,7 @@ impl EvmChain {
             Ok(!has(provider, hash).await?
                 && provider.nonce(transaction.from, json!("latest")).await? <= transaction.nonce)
         };
-        self.providers.first(|provider| ask(provider)).await
+        self.providers.first(ask).await
     }
 }
 

@@ -72,7 +72,7 @@ impl EvmChain {
             }
             Err(failure) => Err(failure),
         };
-        self.providers.try_each(|provider| ask(provider)).await.unwrap_or_else(|failures| {
+        self.providers.try_each(ask).await.unwrap_or_else(|failures| {
             let unavailable = self.providers.unavailable(&failures.to_string());
             Err(failures.into_answer().unwrap_or_else(|| error(-32603, &unavailable.detail)))
         })

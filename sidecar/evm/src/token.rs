@@ -78,7 +78,7 @@ impl EvmChain {
     pub async fn decimals(&self, token: Address) -> Result<u8, Refusal> {
         let ask =
             async |provider: &Provider| optional(provider.call(token, decimalsCall {}, None).await);
-        self.providers.first(|provider| ask(provider)).await?.ok_or_else(|| {
+        self.providers.first(ask).await?.ok_or_else(|| {
             Rule::BadRequest.because(format!("{token} is not a token on {}", self.name()))
         })
     }

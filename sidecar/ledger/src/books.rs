@@ -21,6 +21,9 @@ pub struct Books {
     pub tally: Tally,
     /// For each agent, the hour that its refusals are being counted in, and their number.
     pub refusals: BTreeMap<AgentId, (Timestamp, u32)>,
+    /// The nonces of transactions that have just become final, and when. A draft that was built
+    /// before then may still have one.
+    pub lately_used: BTreeMap<String, Timestamp>,
     last: Link,
     head: Link,
     head_file: File,
@@ -76,6 +79,7 @@ impl Books {
             store,
             tally: now.tally,
             refusals: BTreeMap::new(),
+            lately_used: BTreeMap::new(),
             last: now.at,
             head,
             head_file: File::options().write(true).open(site.dir.join(HEAD))?,

@@ -127,6 +127,8 @@ impl Books {
         evidence: Evidence,
     ) -> Result<Payment, LedgerError> {
         let Some(leg) = payment.legs.last_mut() else { return Ok(payment) };
+        self.lately_used
+            .extend(leg.unsigned.claim.clone().map(|claim| (claim, self.site.clock.now())));
         let is_fee = |effect: &Effect| effect.kind == EffectKind::Fee;
         let (state, event) = match evidence.clone() {
             Evidence::Settled { transaction, fee, .. } => {

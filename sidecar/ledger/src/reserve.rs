@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use purser_core::{
     AgentId, Digest, Draft, Errand, HOUR, Moment, PaymentId, PaymentState, Refusal, Rule, Terms,
@@ -16,6 +17,8 @@ use crate::{Event, Ledger, LedgerError, Leg, Payment, Purchase};
 
 /// Beyond this an agent is still refused, but off the record, so that it cannot fill the disk.
 const REFUSALS_RECORDED_PER_HOUR: u32 = 600;
+
+const LONGER_THAN_A_BUILD: Duration = Duration::from_secs(300);
 
 /// A leg whose budget is committed to disk.
 #[must_use]
@@ -54,7 +57,7 @@ pub enum Decision {
     Reserved(Reserved),
     /// It awaits approval or was refused, as its state says.
     Stopped(Payment),
-    /// Its nonce is among these, which live transactions use. Nothing was recorded.
+    /// Its nonce is among these, which other transactions use. Nothing was recorded.
     Clash(BTreeSet<String>),
 }
 
@@ -131,10 +134,13 @@ impl Books {
         Draft { terms, unsigned, moment }: Draft,
     ) -> Result<Decision, LedgerError> {
         let (mut payment, approval) = self.admit(application, &terms)?;
-        let is_taken =
-            self.tally.claims.values().any(|claim| Some(claim) == unsigned.claim.as_ref());
-        if is_taken && terms.via.errand() != Some(Errand::Cancel) {
-            return Ok(Decision::Clash(self.tally.claims.values().cloned().collect()));
+        if let Some(claim) =
+            unsigned.claim.as_ref().filter(|_| terms.via.errand() != Some(Errand::Cancel))
+        {
+            let taken = self.taken_claims();
+            if taken.contains(claim) {
+                return Ok(Decision::Clash(taken));
+            }
         }
         let approved = approval.is_some();
         let verdict = match approval {
@@ -166,6 +172,12 @@ impl Books {
                 Ok(Decision::Reserved(Reserved { payment, unsigned }))
             }
         }
+    }
+
+    fn taken_claims(&mut self) -> BTreeSet<String> {
+        let now = self.now();
+        self.lately_used.retain(|_, since| now < *since + LONGER_THAN_A_BUILD);
+        self.tally.claims.values().chain(self.lately_used.keys()).cloned().collect()
     }
 
     /// The payment as it is about to be judged, and as it was approved, if it was. Fails for one

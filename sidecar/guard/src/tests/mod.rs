@@ -1,3 +1,4 @@
+mod calls;
 mod parsing;
 mod rules;
 

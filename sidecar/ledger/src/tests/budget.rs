@@ -80,7 +80,7 @@ async fn a_frozen_wallet_hands_out_no_signature_again() {
 async fn promise_5_budget_returns_once_and_never_for_a_settled_leg() {
     let bench = Bench::new();
     let (dead, settled) = (bench.pay(10).await, bench.pay(30).await);
-    let evidence = Evidence::Settled { block: 1, transaction: None };
+    let evidence = Evidence::settled(1, None);
     bench.ledger.resolve(settled.id, settled.legs[0].unsigned.clone(), evidence).await.unwrap();
     for payment in [&dead, &dead, &settled] {
         bench.prove_dead(payment).await.unwrap();

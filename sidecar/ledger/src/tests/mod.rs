@@ -3,6 +3,7 @@
 mod approvals;
 mod budget;
 mod damage;
+mod transactions;
 
 use std::sync::Arc;
 use std::time::Duration;
