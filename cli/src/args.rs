@@ -91,7 +91,7 @@ pub enum Command {
     /// Back up the key
     #[command(subcommand)]
     Key(KeyCommand),
-    /// Give an expired signature's budget back with no evidence from the chain
+    /// Give a signed payment's budget back with no evidence from the chain
     WriteOff { id: PaymentId },
     /// Archive a damaged ledger, and start again with today's budget spent
     Repair {

@@ -22,8 +22,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use purser_api::{Client, Locator};
+use purser_api::{Client, Home, Locator, PaymentView};
+use purser_core::Refusal;
 use rmcp::ServiceExt;
+use rmcp::model::CallToolResult;
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::async_rw::AsyncRwTransport;
 use tokio::net::TcpListener;
@@ -40,6 +42,8 @@ const GRACE: Duration = Duration::from_secs(30);
 
 pub struct Options {
     pub locator: Locator,
+    /// This executable, for the commands that the operator is asked to run.
+    pub program: PathBuf,
     /// Where answers that are not text are saved.
     pub files: PathBuf,
     /// How long one tool call may take. Harnesses give up at 60 seconds.
@@ -51,6 +55,8 @@ pub struct Options {
 /// What every call shares.
 struct Context {
     session: Session,
+    program: PathBuf,
+    home: Home,
     web: Web,
     files: Files,
     call_limit: Duration,
@@ -103,9 +109,11 @@ pub async fn serve_http(
 }
 
 impl Context {
-    fn new(Options { locator, files, call_limit, shows_settings }: Options) -> Arc<Self> {
+    fn new(Options { locator, program, files, call_limit, shows_settings }: Options) -> Arc<Self> {
         let files = Files::new(files);
         Arc::new(Self {
+            program,
+            home: locator.home.clone(),
             session: Session::new(Client::new(locator), files.clone()),
             web: Web::default(),
             files,
@@ -114,6 +122,11 @@ impl Context {
             callers: Arc::default(),
             purchases: TaskTracker::new(),
         })
+    }
+
+    fn awaiting_approval(&self, payment: &PaymentView, why: Option<&Refusal>) -> CallToolResult {
+        let command = self.home.command(&self.program, &["approve", &payment.id.to_string()]);
+        results::awaiting_approval(payment, why, &command)
     }
 
     /// What has been paid for is still worth collecting, for whoever asks next.

@@ -55,8 +55,12 @@ fn refusal(
     result
 }
 
-pub fn awaiting_approval(payment: &PaymentView, why: Option<&Refusal>) -> CallToolResult {
-    let PaymentView { id, display, .. } = payment;
+pub fn awaiting_approval(
+    payment: &PaymentView,
+    why: Option<&Refusal>,
+    command: &str,
+) -> CallToolResult {
+    let PaymentView { display, .. } = payment;
     let what = match (&payment.call, payment.is_x402()) {
         (_, true) => format!("A payment of {display}"),
         (Some(_), _) => "A transaction".to_owned(),
@@ -65,7 +69,7 @@ pub fn awaiting_approval(payment: &PaymentView, why: Option<&Refusal>) -> CallTo
     let until = payment.expires_at.as_deref().unwrap_or("it expires");
     let next = format!(
         "Nothing has been paid. Tell the user: \"{what} needs your approval. Run \
-         `purser approve {id}` in your own terminal before {until}.\" Never ask for the password. \
+         `{command}` in your own terminal before {until}.\" Never ask for the password. \
          Then make the same call again, or call payment_status with this id."
     );
     success(merged([json!({ "pending": true, "payment": payment, "next": next }), json!(why)]))

@@ -88,7 +88,7 @@ where
         }
         Some(match payment.flatten() {
             Some(payment) if payment.state == PaymentState::AwaitingApproval => {
-                results::awaiting_approval(&payment, None)
+                context.awaiting_approval(&payment, None)
             }
             Some(payment) => results::in_progress(&payment),
             None => {
@@ -146,8 +146,4 @@ where
         }
         outcome
     }
-}
-
-pub fn millis(wait: Duration) -> u64 {
-    wait.as_millis().try_into().unwrap_or(u64::MAX)
 }

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use purser_api::{Act, Acted, CallId, PaymentView, ReceiptQuery, Settlement, Wanted};
+use purser_api::{Act, Acted, CallId, PaymentView, ReceiptQuery, Settlement, Wanted, millis};
 use purser_core::{Refusal, Rule};
 use serde_json::json;
 use tokio::time::timeout;
 
 use crate::results;
-use crate::run::{Outcome, Run, Steps, millis};
+use crate::run::{Outcome, Run, Steps};
 
-/// For the last reading of a receipt, and the way back.
+/// Between the end of a wait and the end of the call.
 const MARGIN: Duration = Duration::from_secs(2);
 
 pub struct Signing {
@@ -21,11 +21,10 @@ pub struct Signing {
 
 impl Steps for Run<Signing> {
     async fn follow_steps(&self, call: CallId) -> Result<Outcome, Refusal> {
-        // At first with no wait, so that the payment is known if time runs out.
-        let mut acted = self.act(call, Duration::ZERO).await?;
-        if matches!(acted, Acted::Pending { .. }) {
-            acted = self.act(call, self.work.approval_wait).await?;
-        }
+        // The sidecar signs as soon as the operator approves, so only its own answer can say "pending".
+        let acted = self
+            .act(call, self.work.approval_wait.min(self.time_left().saturating_sub(MARGIN)))
+            .await?;
         let completes = acted.completes();
         let result = match acted {
             Acted::Done { payment, signature, replayed, broadcast_error } => {
@@ -47,7 +46,7 @@ impl Steps for Run<Signing> {
                 ])))
             }
             Acted::Pending { payment, why } => {
-                Some(results::awaiting_approval(&payment, why.as_ref()))
+                Some(self.context.awaiting_approval(&payment, why.as_ref()))
             }
             Acted::Stopped { payment, why } => Some(results::failure(&why, payment.as_ref())),
             Acted::Closed { .. } => None,
@@ -83,9 +82,8 @@ impl Run<Signing> {
     }
 
     async fn settlement(&self, payment: &PaymentView) -> Option<Settlement> {
-        let (chain, tx_hash) = (payment.call.as_ref()?.chain.clone(), payment.tx_hash.clone()?);
         let wait = self.work.receipt_wait?.min(self.time_left().saturating_sub(MARGIN));
-        let query = ReceiptQuery { chain, tx_hash, wait_ms: millis(wait) };
+        let query = ReceiptQuery::of(payment, wait)?;
         let read = timeout(
             self.time_left().saturating_sub(MARGIN / 4),
             self.context.session.sidecar.settlement(&query),

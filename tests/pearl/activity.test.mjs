@@ -7,7 +7,7 @@ import { size } from "viem";
 import { freshAddress, nowSeconds } from "../support/anvil.mjs";
 import { assertHas } from "../support/expect.mjs";
 import { SAFE_FUNDS, startGnosis, startService } from "../support/pearl-service.mjs";
-import { Pearl } from "../support/pearl.mjs";
+import { CONFIG, Pearl } from "../support/pearl.mjs";
 import { fileScope } from "../support/scope.mjs";
 import { until } from "../support/wait.mjs";
 
@@ -142,4 +142,13 @@ test("the performance file counts this run's transactions, and names the last ac
   await pearl.restart();
   await assertShows(0, null);
   assert.equal(pearl.activity("transaction").length, 2, "the log goes on across runs");
+});
+
+test("the run's goal is Pearl's number of minutes, unless the file has another", async (t) => {
+  const pearl = await new Pearl(t, { env: { [`${CONFIG}MINUTES_PER_RUN`]: "30" } }).start();
+  const goal = performanceOf(pearl).activity_goal;
+  assertHas(goal, { unit: "minutes", target: 30, progress: 0, is_met: false, last_met_at: null });
+  writeFileSync(join(pearl.store, "agent_performance.json"), JSON.stringify({ activity_goal: { target: 0 } }));
+  await sign(pearl);
+  assertHas(performanceOf(pearl).activity_goal, { target: 0, is_met: true, last_met_at: goal.period_start });
 });

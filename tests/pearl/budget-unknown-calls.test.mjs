@@ -9,6 +9,7 @@ import { eachCase } from "../support/cases.mjs";
 import { assertEffects, assertRejected, assertSendsNothing } from "../support/expect-sends.mjs";
 import { assertAwaitsApproval, assertHas, assertRefused } from "../support/expect.mjs";
 import { USDC } from "../support/networks.mjs";
+import { installFixture } from "../support/fixtures.mjs";
 import { execTransaction } from "../support/safe.mjs";
 import { defer, fileScope } from "../support/scope.mjs";
 import { CHAIN, DOLLAR, ETH, startSendingBench } from "../support/sending-bench.mjs";
@@ -197,4 +198,25 @@ test("with a provider that cannot simulate", async (t) => {
     const intent = { spend: { [usdc.address]: "10" }, receive_min: { [unlisted.address]: "1" } };
     assertRefused(await sender.bySafe({ ...buy(10n), intent }), "intent", { detail: /eth_simulateV1/ });
   });
+});
+
+test("promise 1: listing a token does not lift its own caps", async (t) => {
+  const voucher = await installFixture(chain, "Voucher");
+  const [friend, asset] = [freshAddress(), `${voucher.address.toLowerCase()}@${CHAIN}`];
+  const sender = await bench.openSender(t);
+  const caps = { perTxMax: { [asset]: "10" }, dailyMax: { [asset]: "10" } };
+  const rules = { ...caps, maxPerHour: 99, allowedPayees: [friend], allowedContracts: [asset] };
+  await sender.wallet.applyPolicy({ agents: { default: rules } });
+  await voucher.write("mint", sender.safe, 1000n);
+
+  assertHas(await sender.preflight(voucher.call("give", friend, 10n)), { allowed: true });
+  assertHas(await sender.preflight(voucher.call("give", friend, 11n)), { rule: "per_tx_max" });
+  assertHas(await sender.preflight(voucher.call("give", freshAddress(), 1n)), { rule: "payee" });
+  assertHas(await sender.preflight(voucher.call("approveAndGive", friend, 1000n, 1n)), { rule: "per_tx_max" });
+
+  // Its own gas skips the estimate, and it would succeed once more funds had arrived.
+  const overdrawn = { ...voucher.call("give", friend, 1001n), gas: 300_000, wait_seconds: 0 };
+  assertHas((await sender.post("/safe-transaction", overdrawn)).body, { rule: "unknown_call", pending: true });
+  withoutSimulation(t, sender);
+  assertHas(await sender.preflight(voucher.call("give", friend, 11n)), { needs_approval: true });
 });

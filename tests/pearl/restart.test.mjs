@@ -1,11 +1,12 @@
 // Pearl stops the process with SIGKILL, and wipes its folder before the next start.
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { freshAddress } from "../support/anvil.mjs";
 import { assertHas } from "../support/expect.mjs";
 import { startGnosis, startService } from "../support/pearl-service.mjs";
+import { rpcVariable } from "../support/pearl.mjs";
 import { fileScope } from "../support/scope.mjs";
 
 const gnosis = await startGnosis(fileScope);
@@ -51,5 +52,30 @@ test("a freeze outlives a restart, and Pearl still sees a healthy service", asyn
   const send = () => pearl.http("POST", "/safe-transaction", { chain: "gnosis", to: freshAddress(), value: 1 });
   assertHas((await send()).body, { rule: "frozen" });
   await pearl.operator("unfreeze");
+  assertHas(await send(), { status: 200 });
+});
+
+test("promise 5: under limits, another provider in Pearl's variables needs the operator's word", async (t) => {
+  const { pearl } = await startService(t, gnosis);
+  const send = () => pearl.http("POST", "/safe-transaction", { chain: "gnosis", to: freshAddress(), value: 1 });
+  const restartWith = (path) => {
+    pearl.env[rpcVariable("gnosis")] = `${gnosis.url}/?${path}`;
+    return pearl.restart();
+  };
+  await restartWith("before-any-limits");
+  const caps = { "xDAI@gnosis": "1 xDAI" };
+  await pearl.applyPolicy({ agents: { default: { perTxMax: caps, dailyMax: caps, maxPerHour: 9, allowedPayees: ["*"] } } });
+  await pearl.restart();
+  assertHas(await send(), { status: 200 });
+
+  await restartWith("another");
+  assertHas((await send()).body, { rule: "frozen", detail: /provider for gnosis/ });
+  await pearl.operator("unfreeze");
+  await pearl.restart();
+  assertHas(await send(), { status: 200 });
+
+  writeFileSync(join(pearl.home, "config.toml"), `[networks.gnosis]\nrpc = ["${gnosis.url}"]\n`);
+  await pearl.operator("config", "apply");
+  await restartWith("overridden");
   assertHas(await send(), { status: 200 });
 });

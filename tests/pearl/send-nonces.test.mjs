@@ -8,7 +8,7 @@ import { paidFee } from "../support/expect-sends.mjs";
 import { assertHas } from "../support/expect.mjs";
 import { RPC_ERROR } from "../support/rpc-proxy.mjs";
 import { fileScope } from "../support/scope.mjs";
-import { DOLLAR, ETH, startSendingBench } from "../support/sending-bench.mjs";
+import { COINS, DOLLAR, ETH, startSendingBench } from "../support/sending-bench.mjs";
 import { Gate, until } from "../support/wait.mjs";
 
 const bench = await startSendingBench(fileScope);
@@ -204,4 +204,24 @@ test("promise 5: a provider that cannot show a mined transaction does not releas
     await sender.settled(result);
     assert.equal(await sender.spent(), DOLLAR);
   });
+});
+
+test("a send that an unmined one has left no coin for is refused, so that it holds up nothing", async (t) => {
+  const sender = await bench.openSender(t, { rules: { coinCap: 2n * COINS } });
+  await bench.pauseMining(t);
+  const send = () => sender.byKey({ to: freshAddress(), value: COINS / 2n + 1n });
+  assertHas(await send(), { denied: undefined });
+  assertHas(await send(), { rule: "insufficient_funds" });
+});
+
+test("a send behind one that cannot go out is told which to cancel, and then follows", async (t) => {
+  const sender = await bench.openSender(t);
+  const isFirst = ({ params }) => params[0] === sender.rpc.broadcasts[0];
+  sender.rpc.on("eth_sendRawTransaction", (call) => (isFirst(call) ? RPC_ERROR : sender.rpc.forward(call)));
+  const { id } = (await sender.transfer(freshAddress(), "1")).payment;
+  await until("the sidecar to give up on it", () => sender.wallet.sidecar.stderr.includes(id));
+  const second = await sender.transfer(freshAddress(), "1");
+  assertHas(second, { broadcast_error: new RegExp(id) });
+  await sender.agent.call("payment_status", { id, cancel: true });
+  await sender.settled(second);
 });

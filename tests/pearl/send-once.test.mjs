@@ -5,9 +5,9 @@ import { keccak256 } from "viem";
 import { freshAddress } from "../support/anvil.mjs";
 import { eachCase } from "../support/cases.mjs";
 import { assertRejected, HASH } from "../support/expect-sends.mjs";
-import { assertHas, assertRefused } from "../support/expect.mjs";
+import { assertAwaitsApproval, assertHas, assertRefused } from "../support/expect.mjs";
 import { defer, fileScope } from "../support/scope.mjs";
-import { DOLLAR, startSendingBench } from "../support/sending-bench.mjs";
+import { CHAIN, DOLLAR, startSendingBench, UNLISTED } from "../support/sending-bench.mjs";
 import { Gate, until } from "../support/wait.mjs";
 
 const CENT = DOLLAR / 100n;
@@ -230,4 +230,52 @@ test("a node that already knows the transaction has taken it", async (t) => {
   assertHas(result, { tx_hash: HASH, broadcast_error: undefined });
   await sender.landed(result);
   await assertPaid();
+});
+
+test("promise 2: a script that never got its receipt repeats the call with no id, and pays once", async (t) => {
+  const order = await anOrder(t);
+  const call = { ...order.call, request_id: undefined, wait_for_receipt: true };
+  const gate = hold("eth_getTransactionReceipt");
+  const interrupted = assert.rejects(sender.post("/safe-transaction", call));
+  await until("the payee to be paid", () => token.balanceOf(order.payee));
+  await gate.reached();
+  await wallet.kill();
+  await interrupted;
+  rpc.recover();
+  await wallet.start();
+  assertHas((await sender.post("/safe-transaction", call)).body, { status: "mined" });
+  await order.assertPaid();
+});
+
+test("promise 2: a transfer's id holds for both accounts, and for the same call written out", async (t) => {
+  const { payee, call, assertPaid } = await anOrder(t);
+  const { request_id } = call;
+  const first = await sender.transfer(payee, "0.01", { request_id });
+  await sender.landed(first);
+  assertHas(await sender.bySafe(call), { tx_hash: first.tx_hash, replayed: true });
+  assertRefused(await sender.transfer(payee, "0.01", { request_id, via_safe: false }), "request_id_reused");
+  await assertPaid();
+});
+
+test("promise 4: an id that cannot be looked up is not said to be unpaid", async (t) => {
+  // Its decimals have to be read from the chain.
+  const asset = `${UNLISTED.address}@${CHAIN}`;
+  const caps = { [asset]: String(DOLLAR) };
+  const sender = await bench.openSender(t);
+  await sender.wallet.applyPolicy({ agents: { default: { ...bench.rules(), perTxMax: caps, dailyMax: caps } } });
+  const transfer = [freshAddress(), "1", { asset, request_id: "odd" }];
+  await sender.landed(await sender.transfer(...transfer));
+  sender.rpc.down = true;
+  assertHas(await sender.transfer(...transfer), { denied: true, moneyMoved: "unknown" });
+});
+
+test("promise 4: a call that runs out of time after its approval does not say that it still waits", async (t) => {
+  const sender = await bench.openSender(t, { rules: { approvalAbove: 1n } });
+  const [agent, gate] = [await sender.wallet.connect({ env: { PURSER_CALL_SECONDS: "8" } }), new Gate()];
+  const id = assertAwaitsApproval(await sender.transfer(freshAddress(), "1", {}, agent));
+  sender.rpc.on(BROADCAST, () => gate.pass());
+  await sender.wallet.operator("approve", id);
+  const result = await agent.call("payment_status", { id, wait_seconds: 1 });
+  assert.notEqual(result.payment?.state, "awaiting_approval", JSON.stringify(result));
+  assert.notEqual(result.moneyMoved, "no");
 });

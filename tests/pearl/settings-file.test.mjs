@@ -144,7 +144,7 @@ test("a valid file that restricts is adopted at the start, as when Connect ran i
   await assertRestricted(await pearl.start());
 });
 
-test("promise 6: with the home deleted it starts restricted, until the operator says otherwise", async (t) => {
+test("promise 6: with the home deleted it starts frozen and restricted, until the operator says otherwise", async (t) => {
   const cases = { "and an old file put back": "a replayed file", "and the file deleted too": "a deleted file" };
   await eachCase(t, cases, async (tamper, t) => {
     const service = await restrictedService(t);
@@ -152,7 +152,10 @@ test("promise 6: with the home deleted it starts restricted, until the operator 
     await pearl.kill();
     rmSync(pearl.home, { recursive: true });
     TAMPERS[tamper](service);
-    await assertRestricted(await pearl.start());
+    await pearl.start();
+    assertHas((await pearl.http("GET", "/overview")).body, { frozen: /home is gone/ });
+    await pearl.operator("unfreeze");
+    await assertRestricted(pearl);
     await pearl.setMode("unrestricted");
     assertHas(await pearl.http("POST", "/sign-message", { digest: "33".repeat(32) }), { status: 200 });
   });

@@ -49,3 +49,26 @@ contract Notebook {
         revert OutOfPaper(7);
     }
 }
+
+/// A token that has more ways to move than ERC-20's, as those of ERC-677 do.
+contract Voucher {
+    mapping(address => uint256) public balanceOf;
+
+    event Transfer(address indexed from, address indexed to, uint256 amount);
+    event Approval(address indexed owner, address indexed spender, uint256 amount);
+
+    function mint(address to, uint256 amount) external {
+        balanceOf[to] += amount;
+    }
+
+    function give(address to, uint256 amount) public {
+        balanceOf[msg.sender] -= amount;
+        balanceOf[to] += amount;
+        emit Transfer(msg.sender, to, amount);
+    }
+
+    function approveAndGive(address to, uint256 allowed, uint256 given) external {
+        emit Approval(msg.sender, to, allowed);
+        give(to, given);
+    }
+}

@@ -91,7 +91,7 @@ export async function installPermit2(chain) {
 
 /**
  * @param {Chain} chain
- * @param {"Exchange" | "Notebook"} name
+ * @param {"Exchange" | "Notebook" | "Voucher"} name
  */
 export async function installFixture(chain, name) {
   const { abi, evm } = compiled()[name];

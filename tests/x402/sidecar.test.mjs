@@ -70,8 +70,9 @@ test("a request from a web page is refused, whatever token it has", async (t) =>
     "the Origin of a sandboxed page": { origin: "null" },
   };
   await eachCase(t, foreign, async (headers) => {
-    assert.equal(await statusOf("/v1/status", { token: wallet.token(), headers }), 403);
-    assert.equal(await statusOf("/healthcheck", { headers }), 403);
+    const status = headers.host ? 400 : 403;
+    assert.equal(await statusOf("/v1/status", { token: wallet.token(), headers }), status);
+    assert.equal(await statusOf("/healthcheck", { headers }), status);
   });
 });
 

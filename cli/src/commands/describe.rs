@@ -113,7 +113,7 @@ pub fn config(text: &str) -> Result<Vec<String>, Refusal> {
             token.decimals
         )
     });
-    let uses = uses.iter().flat_map(|(&network, &NetworkUse { safe, x402_payer, max_fee })| {
+    let uses = uses.iter().flat_map(|(&network, &NetworkUse { safe, x402_payer, max_fee, .. })| {
         let facts = [
             safe.map(|safe| format!("the wallet acts as the Safe {safe}")),
             (x402_payer == Some(Account::Eoa)).then(|| "the EOA pays for URLs".to_owned()),

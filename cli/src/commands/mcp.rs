@@ -62,6 +62,7 @@ pub async fn serve(common: &Common, Mcp { agent, workspace, http }: Mcp) -> Resu
     let seconds = seconds.filter(|seconds| (1..=3600).contains(seconds));
     let files = env::var_os("PURSER_FILES_DIR").map_or(home.dir().join("files"), Into::into);
     let options = Options {
+        program: env::current_exe()?,
         locator: common.locator((!http).then(|| home.agent_token(&agent)))?,
         files: std::path::absolute(files).context("PURSER_FILES_DIR must name a folder")?,
         call_limit: Duration::from_secs(

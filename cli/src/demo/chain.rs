@@ -73,6 +73,9 @@ impl PlayChain {
         let id = request.get("id");
         match self.result(request) {
             Some(result) => json!({ "jsonrpc": "2.0", "id": id, "result": result }),
+            None if request.get("method") == Some(&json!("eth_call")) => {
+                json!({ "jsonrpc": "2.0", "id": id, "error": { "code": 3, "message": "execution reverted" } })
+            }
             None => {
                 json!({ "jsonrpc": "2.0", "id": id, "error": { "code": -32601, "message": "not on the play chain" } })
             }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use purser_api::{Begin, CallId, Pay, Step, Subject};
+use purser_api::{Begin, CallId, Pay, Step, Subject, millis};
 use purser_core::{PaymentId, Refusal, Rule};
 use rmcp::model::CallToolResult;
 use serde_json::json;
@@ -11,7 +11,6 @@ use super::seller::{Notes, read_notes};
 use super::{Outcome, Run};
 use crate::answer::Answer;
 use crate::results;
-use crate::run::millis;
 use crate::web::Reach;
 
 impl Run {
@@ -50,7 +49,7 @@ impl Run {
                     return Ok(Outcome { result: Some(result), completes: Some(payment.id) });
                 }
                 Step::AwaitApproval { payment, why } if has_waited => {
-                    return Ok(results::awaiting_approval(&payment, why.as_ref()).into());
+                    return Ok(self.context.awaiting_approval(&payment, why.as_ref()).into());
                 }
                 Step::AwaitApproval { .. } => {
                     has_waited = true;

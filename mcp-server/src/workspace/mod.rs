@@ -45,7 +45,7 @@ pub fn provision(dir: &Path, launch: &Launch) -> io::Result<Provisioned> {
     folder.merge(".claude/settings.json", Kind::Config, merge::claude_settings)?;
     let brief = BRIEF
         .replace("\r\n", "\n")
-        .replace("{{purser}}", &launch.locator.home.command(&launch.program));
+        .replace("{{purser}}", &launch.locator.home.command(&launch.program, &[]));
     for name in ["CLAUDE.md", "AGENTS.md"] {
         folder.merge(name, Kind::Text, |text| Ok(merge::brief(text, brief.trim())))?;
     }

@@ -1,5 +1,7 @@
 //! Transactions and signatures that a caller asks for directly. The sidecar reads every text.
 
+use std::time::Duration;
+
 use purser_core::{Account, Amount, Expected, PaymentId, Refusal, Rule};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -68,7 +70,7 @@ pub enum Acted {
         payment: PaymentView,
         signature: Option<String>,
         replayed: bool,
-        /// No provider confirmed it. It may be out all the same, and the sidecar keeps trying.
+        /// No provider confirmed it, or it is held up. It may be mined all the same.
         broadcast_error: Option<String>,
     },
     Pending {
@@ -131,6 +133,17 @@ pub struct ReceiptQuery {
     pub chain: String,
     pub tx_hash: String,
     pub wait_ms: u64,
+}
+
+impl ReceiptQuery {
+    /// `None` for a payment that has no transaction.
+    pub fn of(payment: &PaymentView, wait: Duration) -> Option<Self> {
+        Some(Self {
+            chain: payment.call.as_ref()?.chain.clone(),
+            tx_hash: payment.tx_hash.clone()?,
+            wait_ms: crate::millis(wait),
+        })
+    }
 }
 
 /// Where a transaction stands at the chain's tip, in Connect's words. It may not be final.

@@ -54,11 +54,11 @@ impl Home {
         std::fs::read_to_string(self.port_file()).ok()?.trim().parse().ok()
     }
 
-    /// The start of a shell command that runs `program` on this home.
-    pub fn command(&self, program: &Path) -> String {
-        let words = [program, Path::new("--home"), &self.0].map(Path::to_string_lossy);
+    /// A shell command that runs `program` on this home, whatever the PATH and the variables are.
+    pub fn command(&self, program: &Path, arguments: &[&str]) -> String {
+        let [program, home] = [program, &self.0].map(Path::to_string_lossy);
         // Only a NUL cannot be quoted, and no path holds one.
-        shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_default()
+        shlex::try_join([&[&*program], arguments, &["--home", &home]].concat()).unwrap_or_default()
     }
 
     pub fn agent_tokens(&self) -> PathBuf {

@@ -27,3 +27,8 @@ pub use view::{
 pub const MOST_REQUEST_BYTES: usize = 4 << 20;
 /// The most of a seller's answer that is read and kept.
 pub const MOST_ANSWER_BYTES: usize = 16 << 20;
+
+/// A wait, as it goes on the wire.
+pub fn millis(wait: std::time::Duration) -> u64 {
+    wait.as_millis().try_into().unwrap_or(u64::MAX)
+}

@@ -34,6 +34,9 @@ pub struct CallFacts {
     pub data_hash: Digest,
     /// What it does, in words, if we can tell from its bytes.
     pub decoded: Option<String>,
+    /// It cannot be decoded, and its effects are those of a simulation that succeeded.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub simulated: bool,
     /// Coin that the EOA sends to the Safe along with the inner call.
     #[serde(default, skip_serializing_if = "is_default")]
     pub attached: Amount,

@@ -12,6 +12,11 @@ use crate::view;
 use crate::wallet::Wallet;
 
 impl Wallet {
+    /// `by` completes "the wallet was frozen by".
+    pub async fn freeze(&self, by: String) -> Result<(), Refusal> {
+        self.ledger.freeze(by).await
+    }
+
     pub(crate) async fn obey(&self, command: Command) -> Result<Value, Refusal> {
         let in_force = self.in_force();
         let mut settings = in_force.settings.clone();
@@ -22,7 +27,7 @@ impl Wallet {
             Command::Deny { id } => self.ledger.deny(id).await.map(shown),
             Command::WriteOff { id } => self.ledger.write_off(id).await.map(shown),
             Command::Pending => self.pending(&Role::Viewer).await.map(|pending| json!(pending)),
-            Command::Freeze => self.ledger.freeze("the operator".to_owned()).await.map(done),
+            Command::Freeze => self.freeze("the operator".to_owned()).await.map(done),
             Command::Unfreeze => self.ledger.unfreeze().await.map(done),
             Command::ShowDocuments => {
                 Ok(json!(Documents { policy: settings.policy, config: settings.config }))

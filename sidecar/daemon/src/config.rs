@@ -23,6 +23,8 @@ pub struct NetworkUse {
     pub x402_payer: Option<Account>,
     /// For one transaction.
     pub max_fee: Option<Amount>,
+    /// The file names its providers.
+    pub is_pinned: bool,
 }
 
 #[derive(Deserialize)]
@@ -117,6 +119,7 @@ impl NetworkEntry {
         Ok(NetworkUse {
             safe: safe.map_err(|why| format!("safe: {why}"))?,
             x402_payer: self.x402_payer,
+            is_pinned: self.rpc.is_some(),
             max_fee: max_fee.transpose().map_err(|why| format!("max_fee: {why}"))?,
         })
     }

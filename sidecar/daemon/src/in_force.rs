@@ -20,6 +20,8 @@ pub struct InForce {
     chains: BTreeMap<Network, EvmChain>,
     /// The networks that the operator has named. No transaction is built for another.
     named: BTreeSet<Network>,
+    /// The networks of the policy whose providers `config.toml` does not name.
+    pub unpinned: BTreeSet<Network>,
 }
 
 /// The holder of a token.
@@ -90,7 +92,7 @@ impl InForce {
         let chains =
             reachable.map(|info| info.network).chain([Network::ANY_EVM]).filter_map(|network| {
                 let Network::Evm(chain_id) = network else { return None };
-                let NetworkUse { safe, x402_payer, max_fee } =
+                let NetworkUse { safe, x402_payer, max_fee, .. } =
                     networks.get(&network).copied().unwrap_or_default();
                 let accounts = Accounts {
                     eoa,
@@ -105,9 +107,11 @@ impl InForce {
             .agents
             .values()
             .flat_map(|agent| agent.per_tx_max.keys().chain(&agent.contracts));
-        let named = listed.map(Asset::network).chain(networks.into_keys()).collect();
+        let mut unpinned = BTreeSet::from_iter(listed.map(Asset::network));
+        let named = unpinned.iter().chain(networks.keys()).copied().collect();
+        unpinned.retain(|network| networks.get(network).is_none_or(|usage| !usage.is_pinned));
         let rules = Rules { policy: Arc::new(policy), settings: settings.digest()? };
-        Ok(Self { settings, rules, poll, chains, named })
+        Ok(Self { settings, rules, poll, chains, named, unpinned })
     }
 
     pub(crate) fn catalog(&self) -> &Catalog {

@@ -6,6 +6,7 @@ mod answers;
 mod calls;
 mod commands;
 mod config;
+mod dropped;
 mod earlier;
 mod happening;
 mod http;
@@ -24,6 +25,7 @@ mod status;
 mod view;
 mod wallet;
 
+pub use actions::Waits;
 pub use config::{Config, NetworkUse};
 pub use happening::{Attempt, Happening, Observer};
 pub use http::{Agent, App, Bearer, Failure, Server, health_route, native_routes};

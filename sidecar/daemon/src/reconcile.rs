@@ -1,16 +1,15 @@
 //! The background work: asking the chain about live signatures and allowances, sending dropped
 //! transactions again, and sweeping old answers.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
 use purser_core::{HOUR, Network, Outstanding, PaymentId, Refusal};
-use purser_ledger::{Grant, Leg, Payment};
+use purser_ledger::{Grant, Payment};
 use tokio::time::{sleep, timeout};
 
 use crate::happening::Happening;
-use crate::in_force::InForce;
 use crate::wallet::Wallet;
 
 /// These bound the calls to providers in one round. The next round goes on from there.
@@ -66,58 +65,6 @@ impl Wallet {
             Ok(())
         });
         join_all(rounds).await.into_iter().filter_map(Result::err).collect()
-    }
-
-    /// A transaction that the provider has lost would hold up every later nonce.
-    async fn send_dropped(&self, payments: &[Payment]) -> Vec<Refusal> {
-        let sent = payments.iter().filter_map(|payment| Some((payment, payment.live_leg()?)));
-        let mut sent = Vec::from_iter(sent.filter(|(_, leg)| leg.unsigned.claim.is_some()));
-        sent.sort_by_key(|(payment, _)| payment.created_at);
-        // Of those that share a nonce, the newest cancels the others.
-        let newest: HashMap<_, _> =
-            sent.iter().map(|(payment, leg)| (&leg.unsigned.claim, payment.id)).collect();
-        let mut by_network = BTreeMap::<Network, Vec<_>>::new();
-        for &(payment, leg) in &sent {
-            if newest.get(&leg.unsigned.claim) == Some(&payment.id) {
-                by_network.entry(leg.unsigned.network).or_default().push((payment, leg));
-            }
-        }
-        let in_force = &self.in_force();
-        let rounds = by_network.into_values().map(|sent| async move {
-            let mut failures = Vec::new();
-            for (payment, leg) in sent {
-                match self.send_if_dropped(in_force, payment, leg).await {
-                    Ok(failure) => failures.extend(failure),
-                    Err(unreachable) => return vec![unreachable],
-                }
-            }
-            failures
-        });
-        join_all(rounds).await.concat()
-    }
-
-    /// Fails if the chain cannot be asked. Otherwise returns why this one stays dropped, if it does.
-    async fn send_if_dropped(
-        &self,
-        in_force: &InForce,
-        payment: &Payment,
-        leg: &Leg,
-    ) -> Result<Option<Refusal>, Refusal> {
-        let (chain, agent) = (in_force.chain(leg.unsigned.network)?, &payment.purchase.agent);
-        if self.calls.is_working_on(agent, payment.id)
-            || !chain.is_dropped(&leg.outstanding()).await?
-        {
-            return Ok(None);
-        }
-        let sent = async {
-            let reserved =
-                self.ledger.reissue(in_force.rules.clone(), agent.clone(), payment.id).await?;
-            chain.submit(&self.sign(in_force, reserved).await?).await
-        };
-        let id = payment.id;
-        Ok(sent.await.err().map(|why| {
-            why.rule.because(format!("payment {id} was dropped, and cannot be sent again: {why}"))
-        }))
     }
 
     async fn read_grants(&self, round: usize) -> Vec<Refusal> {

@@ -66,7 +66,7 @@ pub fn create_wallet(
     // The key first: a crash after it leaves a wallet that `repair` can finish.
     save(&home.keystore(), &keystore)?;
     if is_new {
-        create_ledger(home, lock, &secret, documents, None)?;
+        create_ledger(home, lock, &secret, documents, None, None)?;
     }
     Ok((evm_address(&secret)?, is_new))
 }
@@ -78,6 +78,7 @@ pub fn create_ledger(
     secret: &Secret,
     documents: &Documents,
     pearl: Option<PearlSettings>,
+    frozen_by: Option<String>,
 ) -> Result<(), Refusal> {
     let policy = read_policy(documents)?;
     save(&home.policy(), &documents.policy)?;
@@ -90,7 +91,7 @@ pub fn create_ledger(
     let Documents { policy, config } = documents.clone();
     let viewer_token = issue(&home.viewer_token())?;
     let settings = Settings { policy, config, agent_tokens, viewer_token, pearl };
-    Ok(Ledger::create(&site(home, secret)?, &settings)?)
+    Ok(Ledger::create(&site(home, secret)?, &settings, frozen_by)?)
 }
 
 pub(crate) fn unusable_key(error: KeyError) -> Refusal {

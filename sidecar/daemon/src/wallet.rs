@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use purser_api::Home;
-use purser_core::{Clock, Timestamp};
+use purser_core::{Clock, Network, PaymentId, Timestamp};
 use purser_evm::Address;
 use purser_keys::Signer;
 use purser_ledger::{Ledger, LedgerError, Site};
@@ -23,6 +23,8 @@ pub struct Wallet {
     /// Wakes callers that wait for the operator or for one another.
     pub(crate) changed: Notify,
     pub(crate) in_force: RwLock<Arc<InForce>>,
+    /// The transactions that are dropped and cannot be sent again, as last seen.
+    pub(crate) stuck: Mutex<Vec<(Network, PaymentId)>>,
     pub(crate) observer: Observer,
     clock: Arc<dyn Clock>,
 }
@@ -41,6 +43,7 @@ impl Wallet {
             signer,
             address,
             observer,
+            stuck: Mutex::default(),
             calls: Calls::default(),
             kept: Kept::new(home.kept()),
             changed: Notify::new(),

@@ -99,6 +99,7 @@ impl EvmChain {
             data: clipped(&inner.data.to_string(), MOST_DATA_SHOWN),
             data_hash: Digest::of(&outer.data),
             decoded: decoded.map(|known| known.words),
+            simulated: false,
             attached: Amount(attached),
             pays_refund: order.is_some_and(|order| {
                 !(order.gasPrice.is_zero()

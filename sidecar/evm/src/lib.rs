@@ -21,6 +21,7 @@ mod simulation;
 mod token;
 mod transaction;
 mod typed;
+mod typed_size;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

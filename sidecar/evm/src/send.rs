@@ -1,7 +1,7 @@
 //! Building a transaction: nonce, gas and fees, and the checks that spare a wasted one.
 
 use alloy_primitives::{Address, U64, U256};
-use purser_core::{Account, Amount, Call, Draft, Effect, Errand, Refusal, Rule, Timestamp};
+use purser_core::{Account, Amount, Call, Draft, Effect, Errand, Refusal, Rule, Timestamp, Via};
 use serde_json::{Value, json};
 
 use crate::clock::Reading;
@@ -65,6 +65,9 @@ impl EvmChain {
         let (inner, mut terms) = (self.inner(&outer), self.read(&outer, call.errand));
         if let Some(simulated) = &simulated {
             terms.effects.extend(self.beyond(&terms, simulated, inner.to));
+            if let Via::Call(facts) = &mut terms.via {
+                facts.simulated = facts.decoded.is_none();
+            }
         }
         if let Some(expected) = &call.expected {
             self.check_expected(expected, &terms, simulated.as_ref(), inner.from)?;
@@ -88,7 +91,7 @@ impl EvmChain {
         let (reading, nonce, gas_money, funds, usable) = tokio::try_join!(
             Reading::take(provider, now),
             provider.nonce(outer.from, json!(tag)),
-            token::balance(provider, None, outer.from),
+            gas_money(provider, outer.from, tag),
             token::balance(provider, None, inner.from),
             safe::verify(provider, safe, outer.from, Task::Call),
         )?;
@@ -132,6 +135,16 @@ impl EvmChain {
         Err(Rule::InsufficientFunds
             .because(format!("{account} holds {has} on {}, and needs {needs}", self.name())))
     }
+}
+
+/// Less what unmined transactions will take, where the provider can tell. One that cannot be paid
+/// for would hold up every later nonce.
+async fn gas_money(provider: &Provider, eoa: Address, tag: &str) -> Result<Amount, RpcError> {
+    let (held, soon) = tokio::join!(
+        token::balance(provider, None, eoa),
+        provider.request("eth_getBalance", json!([eoa, tag]))
+    );
+    Ok(held?.min(soon.map_or(Amount(U256::MAX), Amount)))
 }
 
 /// A fifth above the provider's estimate.

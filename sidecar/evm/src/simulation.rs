@@ -87,36 +87,40 @@ impl EvmChain {
     }
 
     /// What leaves beyond the `known` effects. The contract that is called counts as its payee,
-    /// wherever it passes the money on to.
+    /// wherever it passes the money on to, unless it is the token itself.
     pub(crate) fn beyond(
         &self,
         known: &Terms,
         simulated: &Simulated,
         target: Address,
     ) -> Vec<Effect> {
-        let mut unexplained = BTreeMap::<(Address, Address), Amount>::new();
+        let mut unexplained = BTreeMap::<(Address, Address, Address), Amount>::new();
         let mut explained = BTreeMap::<Asset, Amount>::new();
-        for &Movement { token, from, amount, .. } in self.outflows(simulated) {
+        for &Movement { token, from, to, amount } in self.outflows(simulated) {
             let left = explained.entry(self.asset_at(token)).or_insert_with_key(|asset| {
                 let spends = known.outlays().filter(|effect| effect.kind == EffectKind::Spend);
                 spends.filter(|effect| effect.asset == *asset).map(|effect| effect.amount).sum()
             });
-            let total = unexplained.entry((token, from)).or_default();
+            let paid = if token == target && !to.is_zero() { to } else { target };
+            let total = unexplained.entry((token, from, paid)).or_default();
             (*total, *left) = (total.plus(amount.minus(*left)), left.minus(amount));
         }
         let spends = unexplained.iter().filter(|(_, amount)| !amount.is_zero());
-        let spends = spends.map(|(&(token, owner), &amount)| Effect {
+        let spends = spends.map(|(&(token, owner, paid), &amount)| Effect {
             allowance: (token != COIN).then(|| allowance::of_token(owner, target)),
-            ..Effect::spend(self.asset_at(token), amount, payee(target))
+            ..Effect::spend(self.asset_at(token), amount, payee(paid))
         });
-        // Many tokens log what is left of an allowance each time that it is used.
+        // Many tokens log what is left of an allowance each time that it is used. An unknown function
+        // of the token itself may both approve and transfer.
+        let is_unknown = known.via.call().is_some_and(|call| call.decoded.is_none());
         let is_new = |approval: &&Movement| {
             let is_used =
                 |moved: &Movement| (moved.token, moved.from) == (approval.token, approval.from);
             self.accounts.includes(approval.from)
                 && !approval.amount.is_zero()
                 && approval.token != allowance::PERMIT2
-                && !simulated.transfers.iter().any(is_used)
+                && ((is_unknown && approval.token == target)
+                    || !simulated.transfers.iter().any(is_used))
         };
         let grants = simulated.approvals.iter().filter(is_new).map(|approval| {
             let allowance = allowance::of_token(approval.from, approval.to);

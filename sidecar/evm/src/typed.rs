@@ -17,7 +17,6 @@ use crate::safe::{self, Task};
 use crate::{EvmChain, payee};
 
 pub const FORMAT: &str = "eip712";
-const MOST_BYTES: usize = 64 << 10;
 /// Whoever holds one of these can make a Safe do anything.
 const SAFE_TYPES: [&str; 3] = ["SafeTx(", "SafeMessage(", "SafeOp("];
 
@@ -36,11 +35,7 @@ pub struct Message {
 
 impl EvmChain {
     pub(crate) fn message(&self, account: Account, data: &Value) -> Result<Message, Refusal> {
-        if data.to_string().len() > MOST_BYTES {
-            return Err(
-                Rule::BadRequest.because(format!("typed data has at most {MOST_BYTES} bytes"))
-            );
-        }
+        crate::typed_size::check(data)?;
         let (chain_id, from, data) = (self.chain_id, self.address(account)?, data.clone());
         Ok(Message { chain_id, account, from, data, built_at: None, built_at_block: 0 })
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use purser_core::text::quoted;
-use purser_core::{Amount, Asset, Effect, EffectKind, Network, Payee, Rule, Via};
+use purser_core::{Amount, Asset, CallFacts, Effect, EffectKind, Network, Payee, Rule, Via};
 
 use crate::decide::{Check, require};
 use crate::{AgentPolicy, Policy, Request, Usage};
@@ -172,17 +172,19 @@ impl Case<'_> {
     }
 
     fn unknown_call(&self) -> Check {
-        let Some(call) = self.request.terms.via.call() else { return Ok(()) };
-        require(
-            call.decoded.is_some() || self.is_listed(Some(&call.target)),
-            Rule::UnknownCall,
-            || {
-                format!(
-                    "this call cannot be decoded, and {} is not in allowedContracts",
-                    call.target
-                )
-            },
-        )
+        let call = self.request.terms.via.call().filter(|call| call.decoded.is_none());
+        let Some(CallFacts { network, target, simulated, .. }) = call else { return Ok(()) };
+        require(self.is_listed(Some(target)), Rule::UnknownCall, || {
+            format!("this call cannot be decoded, and {target} is not in allowedContracts")
+        })?;
+        // Any other contract needs an allowance to take a token. The token itself needs none.
+        let is_capped_token =
+            self.limits.per_tx_max.keys().any(|asset| asset.is_at(*network, target));
+        require(*simulated || !is_capped_token, Rule::UnknownCall, || {
+            format!(
+                "this call can be neither decoded nor simulated, and {target} is a token with a cap"
+            )
+        })
     }
 
     fn unlisted_asset(&self, Effect { kind, asset, payee, .. }: &Effect) -> Check {

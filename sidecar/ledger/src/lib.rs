@@ -58,8 +58,15 @@ pub struct Site {
 
 impl Ledger {
     /// Starts the first ledger of a new wallet.
-    pub fn create(site: &Site, settings: &Settings) -> Result<(), LedgerError> {
-        Books::create(site, settings, |books| books.record(Event::Created))
+    pub fn create(
+        site: &Site,
+        settings: &Settings,
+        frozen_by: Option<String>,
+    ) -> Result<(), LedgerError> {
+        let events = [Event::Created].into_iter().chain(frozen_by.map(|by| Event::Frozen { by }));
+        Books::create(site, settings, |books| {
+            events.into_iter().try_for_each(|event| books.record(event))
+        })
     }
 
     /// Verifies from the last checkpoint. A missing ledger is damage, never a fresh start.

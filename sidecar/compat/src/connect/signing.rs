@@ -6,9 +6,9 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use purser_api::{Acted, Action, PaymentView, Preflight, ReceiptQuery, Settlement, Wanted};
-use purser_core::{Account, Quantity, Refusal, Rule};
-use purser_daemon::{Agent, App};
+use purser_api::{Acted, Action, PaymentView, Preflight, Settlement, Wanted};
+use purser_core::{Account, PaymentState, Quantity, Refusal, Rule};
+use purser_daemon::{Agent, App, Waits};
 use serde_json::{Value, json};
 
 use crate::json::{Fields, Problem};
@@ -30,7 +30,7 @@ pub async fn sign_and_send(agent: Agent, State(app): State<Arc<App>>, body: Fiel
 
 pub async fn sign_message(agent: Agent, State(app): State<Arc<App>>, mut body: Fields) -> Answer {
     let action = Action::Digest { digest: body.required("digest")? };
-    Ok(Json(json!({ "signature": act(&app, &agent, action, body).await?.signature })))
+    Ok(Json(json!({ "signature": act(&app, &agent, action, body, None).await?.signature })))
 }
 
 pub async fn sign_typed_data(
@@ -40,7 +40,7 @@ pub async fn sign_typed_data(
 ) -> Answer {
     let (chain, data) = (body.required("chain")?, body.required("typed_data")?);
     let action = Action::TypedData { chain, data, via_safe: body.optional("via_safe")? };
-    Ok(Json(json!({ "signature": act(&app, &agent, action, body).await?.signature })))
+    Ok(Json(json!({ "signature": act(&app, &agent, action, body, None).await?.signature })))
 }
 
 pub async fn preflight(
@@ -56,16 +56,10 @@ async fn send(app: &App, agent: &Agent, mut body: Fields, account: Account) -> A
     let action = call(&mut body, account)?;
     let seconds = body.optional("timeout")?.unwrap_or(RECEIPT_SECONDS);
     let waits = body.optional("wait_for_receipt")?.unwrap_or(false);
-    let Done { payment, broadcast_error, .. } = act(app, agent, action, body).await?;
-    let (tx_hash, chain) =
-        (payment.tx_hash.unwrap_or_default(), payment.call.map(|call| call.chain));
-    let mut answer = json!({ "tx_hash": tx_hash });
-    if let Some(chain) = chain.filter(|_| waits) {
-        let query = ReceiptQuery { chain, tx_hash, wait_ms: seconds.saturating_mul(1000) };
-        let read = app.unless_stopping(agent.0.settlement(&query)).await;
-        answer =
-            json!(read.unwrap_or_else(|why| Settlement::pending(query.tx_hash, Some(why.detail))));
-    }
+    let for_receipt = waits.then(|| Duration::from_secs(seconds));
+    let Done { payment, broadcast_error, settlement, .. } =
+        act(app, agent, action, body, for_receipt).await?;
+    let mut answer = settlement.map_or(json!({ "tx_hash": payment.tx_hash }), |read| json!(read));
     if let Some((fields, error)) = answer.as_object_mut().zip(broadcast_error) {
         fields.insert("broadcast_error".to_owned(), json!(error));
     }
@@ -100,6 +94,7 @@ struct Done {
     payment: PaymentView,
     signature: Option<String>,
     broadcast_error: Option<String>,
+    settlement: Option<Settlement>,
 }
 
 async fn act(
@@ -107,28 +102,27 @@ async fn act(
     Agent(wallet, agent): &Agent,
     action: Action,
     mut body: Fields,
+    for_receipt: Option<Duration>,
 ) -> Result<Done, Problem> {
     let (request_id, reason) =
         (body.optional("request_id")?, body.optional("reason")?.unwrap_or_default());
     let wait =
         body.optional("wait_seconds")?.unwrap_or(APPROVAL_SECONDS).min(MOST_APPROVAL_SECONDS);
-    let acted = wallet.act_once(
-        agent,
-        Wanted::Action { action, request_id, reason },
-        Duration::from_secs(wait),
-    );
-    let (why, payment) = match app.unless_stopping(acted).await {
-        Ok(Acted::Done { payment, signature, broadcast_error, .. }) => {
-            return Ok(Done { payment, signature, broadcast_error });
+    let waits = Waits { for_approval: Duration::from_secs(wait), for_receipt };
+    let acted = wallet.act_once(agent, Wanted::Action { action, request_id, reason }, waits);
+    let (acted, settlement) =
+        app.unless_stopping(acted).await.map_err(|why| rejection(why, "maybe_sent", None))?;
+    let (why, payment) = match acted {
+        Acted::Done { payment, signature, broadcast_error, .. } => {
+            return Ok(Done { payment, signature, broadcast_error, settlement });
         }
-        Ok(Acted::Pending { payment, why }) => {
+        Acted::Pending { payment, why } => {
             (why.unwrap_or_else(|| Rule::ApprovalAbove.because("it needs approval")), Some(payment))
         }
-        Ok(Acted::Stopped { payment, why }) => (why, payment),
-        Ok(Acted::Closed { payment }) => {
+        Acted::Stopped { payment, why } => (why, payment),
+        Acted::Closed { payment } => {
             (Rule::Conflict.because("the payment has ended"), Some(payment))
         }
-        Err(why) => return Err(rejection(why, "maybe_sent", None)),
     };
     let outcome = match &payment {
         Some(payment) if payment.state.has_spent() => "maybe_sent",
@@ -144,9 +138,8 @@ fn rejection(
     outcome: &str,
     payment: Option<PaymentView>,
 ) -> Problem {
-    let is_pending = payment
-        .as_ref()
-        .is_some_and(|payment| payment.state == purser_core::PaymentState::AwaitingApproval);
+    let is_pending =
+        payment.as_ref().is_some_and(|payment| payment.state == PaymentState::AwaitingApproval);
     let mut body = json!({
         "detail": detail,
         "rule": rule,

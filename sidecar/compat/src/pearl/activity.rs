@@ -1,27 +1,27 @@
-//! The two files from which Pearl shows what the agent has been doing. An agent can edit them, so
-//! they are a convenience: the audit trail is the record. A failed write fails no action.
+//! Connect's activity log. An agent can edit it, so it is a convenience: the audit trail is the
+//! record. A failed write fails no action.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use parking_lot::Mutex;
 use purser_core::{Account, Amount, Clock, Rule, SystemClock};
 use purser_daemon::{Attempt, Happening};
 use serde_json::{Map, Value, json};
+
+use super::performance::Performance;
 
 const LOG: &str = "activity_log.jsonl";
 const FULL_LOG_BYTES: u64 = 5 << 20;
 
 pub struct Activity {
     store: PathBuf,
-    /// This run's transactions, and the kind of its last entry.
-    so_far: Mutex<(u64, Option<&'static str>)>,
+    pub performance: Performance,
 }
 
 impl Activity {
-    pub fn new(store: PathBuf) -> Self {
-        Self { store, so_far: Mutex::default() }
+    pub fn new(store: PathBuf, minutes_per_run: u64) -> Self {
+        Self { performance: Performance::new(&store, minutes_per_run), store }
     }
 
     /// The entry has the fields of all of `parts`.
@@ -32,11 +32,7 @@ impl Activity {
             .chain(parts)
             .filter_map(|part| serde_json::from_value::<Map<_, _>>(part).ok());
         let _ = self.append(&Value::Object(parts.flatten().collect()));
-        {
-            let mut so_far = self.so_far.lock();
-            *so_far = (so_far.0 + u64::from(kind == "transaction"), Some(kind));
-        }
-        self.write_performance();
+        self.performance.count(kind);
     }
 
     fn append(&self, entry: &Value) -> io::Result<()> {
@@ -49,19 +45,6 @@ impl Activity {
             .append(true)
             .open(path)?
             .write_all(format!("{entry}\n").as_bytes())
-    }
-
-    pub fn write_performance(&self) {
-        let (transactions, last_activity) = *self.so_far.lock();
-        let description = "Transactions sent since the agent started";
-        let performance = json!({
-            "timestamp": SystemClock.now().seconds(),
-            "metrics": [{ "name": "transactions", "value": transactions, "is_primary": true, "description": description }],
-            "agent_behavior": null,
-            "last_activity": last_activity,
-            "last_chat_message": null,
-        });
-        let _ = replace(&self.store.join("agent_performance.json"), &format!("{performance:#}\n"));
     }
 
     /// In Connect's words, which describe the outer transaction.
@@ -144,12 +127,4 @@ fn is_failure(rule: Rule) -> bool {
             | SafeUnusable
             | WouldRevert
     )
-}
-
-/// Whole, since Pearl may read it at any time. Not synced: nothing depends on these files.
-pub fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let mut file =
-        tempfile::NamedTempFile::new_in(path.parent().ok_or(io::ErrorKind::InvalidInput)?)?;
-    file.write_all(text.as_bytes())?;
-    Ok(file.persist(path).map(drop)?)
 }

@@ -17,6 +17,7 @@ use super::log::{Level, Log};
 const CONFIG: &str = "CONNECTION_CONFIGS_CONFIG_";
 const RPC: (&str, &str) = ("CONNECTION_LEDGER_CONFIG_LEDGER_APIS_", "_ADDRESS");
 const PORT: u16 = 8716;
+const MINUTES_PER_RUN: u64 = 15;
 const TOP_UP_SECONDS: u16 = 60;
 
 pub struct Env {
@@ -26,6 +27,7 @@ pub struct Env {
     pub needs: BTreeMap<String, Vec<Need>>,
     pub shows_mode: bool,
     pub top_up_every: Duration,
+    pub minutes_per_run: u64,
 }
 
 pub struct GivenChain {
@@ -80,6 +82,9 @@ impl Env {
         Ok(Self {
             store: store.map_err(|error| format!("{CONFIG}STORE_PATH is no path: {error}"))?,
             port: number("PURSER_PEARL_PORT", PORT)?,
+            minutes_per_run: config("MINUTES_PER_RUN")
+                .and_then(|text| text.parse().ok())
+                .unwrap_or(MINUTES_PER_RUN),
             chains: chains(log)?,
             needs: needs()?,
             shows_mode: config("EXPOSE_MODE_TO_AGENT")

@@ -34,12 +34,21 @@ pub fn open(
     let lock = HomeLock::take(&home)?
         .ok_or_else(|| unavailable(format!("a sidecar is already running for {dir}")))?;
     if !home.keystore().exists() && !purser_ledger::exists(home.dir()) {
+        let had_a_home = store.join(MARKER).exists();
         let Chosen { protected: Protected { mode, whitelist }, harness } =
-            first_choice(found, store.join(MARKER).exists());
+            first_choice(found, had_a_home);
         save(&Harness::file(&home), harness.name())?;
         let documents = Documents { policy: STARTER_POLICY.to_owned(), config: String::new() };
         let pearl = PearlSettings { mode, whitelist, has_limits: false, networks: Vec::new() };
-        create_ledger(&home, &lock, secret, &documents, Some(pearl))?;
+        let lost = "its start, because its home is gone, and with it any limits that were set";
+        create_ledger(
+            &home,
+            &lock,
+            secret,
+            &documents,
+            Some(pearl),
+            had_a_home.then(|| lost.to_owned()),
+        )?;
     }
     // The operator's commands open this copy, which follows a change of password in Pearl.
     save(&home.keystore(), keystore)?;

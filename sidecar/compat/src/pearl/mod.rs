@@ -6,6 +6,7 @@ mod funds;
 mod home;
 mod log;
 mod networks;
+mod performance;
 mod session;
 mod settings;
 mod settings_file;
@@ -13,6 +14,7 @@ mod top_up;
 mod workspace;
 
 use std::error::Error;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -45,6 +47,7 @@ use crate::connect;
 /// In the current folder.
 const KEYSTORE: &str = "ethereum_private_key.txt";
 const WATCH_EVERY: Duration = Duration::from_secs(2);
+const ROUNDS_PER_REPORT: u64 = 7;
 
 /// An unlocked sidecar that has its port.
 pub struct Pearl {
@@ -89,7 +92,7 @@ impl Pearl {
             format!("cannot copy the executable into {}: {error}", home.dir().display())
         })?;
 
-        let activity = Arc::new(Activity::new(env.store.clone()));
+        let activity = Arc::new(Activity::new(env.store.clone(), env.minutes_per_run));
         let logs = (log.clone(), activity.clone());
         let observer = move |happening: Happening| match happening {
             Happening::Warning(text) => logs.0.write(Level::Warning, text),
@@ -164,14 +167,17 @@ impl Service {
     }
 
     async fn watch_forever(&self) {
-        loop {
+        for round in 1_u64.. {
             tokio::time::sleep(WATCH_EVERY).await;
             self.restore_settings_file().await;
+            if round % ROUNDS_PER_REPORT == 0 {
+                self.activity.performance.write();
+            }
         }
     }
 
     fn operator_command(&self) -> String {
-        self.app.sidecar.home.command(&self.program)
+        self.app.sidecar.home.command(&self.program, &[])
     }
 }
 
@@ -205,4 +211,12 @@ async fn overview(State(service): State<Arc<Service>>) -> Result<Json<Value>, Fa
         "pending": status.pending,
         "operator_command": service.operator_command(),
     })))
+}
+
+/// Writes a file of the store whole, since Pearl may read it at any time.
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let mut file =
+        tempfile::NamedTempFile::new_in(path.parent().ok_or(io::ErrorKind::InvalidInput)?)?;
+    file.write_all(text.as_bytes())?;
+    Ok(file.persist(path).map(drop)?)
 }

@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use super::home::MARKER;
 use super::log::Level;
-use super::{Service, activity};
+use super::{Service, replace};
 use crate::child;
 use crate::connect::SETTINGS_TOOL;
 
@@ -73,8 +73,8 @@ impl Service {
 
         let marker = store.join(MARKER);
         self.meet_settings_file(!marker.exists()).await.map_err(|why| why.detail)?;
-        self.activity.write_performance();
-        activity::replace(&marker, &format!("{}\n", home.display()))
+        self.activity.performance.write();
+        replace(&marker, &format!("{}\n", home.display()))
             .map_err(|error| format!("cannot write {}: {error}", marker.display()))
     }
 }

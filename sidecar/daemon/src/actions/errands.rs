@@ -34,6 +34,7 @@ impl Wallet {
             Intent::Cancel(leg.unsigned.clone()),
             Application { id: PaymentId::random()?, purchase },
         );
+        self.stuck.lock().retain(|&(_, id)| id != payment.id);
         let sent =
             self.run_errand(&self.in_force(), leg.unsigned.network, &intent, application).await;
         sent.map(drop).map_err(|why| {

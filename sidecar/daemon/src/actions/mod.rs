@@ -2,18 +2,17 @@
 //! carries on from where that stopped. Only `path` can allow one.
 
 mod errands;
+mod once;
 mod perform;
 mod preflight;
 mod read;
 
-use std::sync::Arc;
-use std::time::Duration;
-
-use purser_api::{Act, Acted, Action, CallId, EndCall, Subject, Wanted};
-use purser_core::{AgentId, Digest, PaymentId, PaymentState, Refusal, Rule, random_bytes};
+use purser_api::{Act, Acted, Action, Subject, Wanted};
+use purser_core::{AgentId, Digest, PaymentId, PaymentState, Refusal, Rule};
 use purser_ledger::{Application, Payment, Purchase};
 use tokio::time::Instant;
 
+pub use self::once::Waits;
 use self::read::Plan;
 use crate::calls::{Claim, Interest};
 use crate::earlier::{Earlier, deadline_in, wait_for_news};
@@ -33,24 +32,6 @@ struct Order {
 }
 
 impl Wallet {
-    /// For a caller with no session, who is taken to have been told once this returns.
-    pub async fn act_once(
-        self: &Arc<Self>,
-        agent: &AgentId,
-        wanted: Wanted,
-        wait: Duration,
-    ) -> Result<Acted, Refusal> {
-        let call = CallId { session: Digest(random_bytes()?), number: 0 };
-        let _session = self.open_session(agent, call.session)?;
-        let wait_ms = wait.as_millis().try_into().unwrap_or(u64::MAX);
-        let acted = self.act(agent, &Act { call, abandoned: Vec::new(), wanted, wait_ms }).await?;
-        // If this cannot be noted, a repeat is replayed, which costs nothing.
-        let _ = self
-            .end(agent, &EndCall { call, handed_over: acted.completes(), still_working: false })
-            .await;
-        Ok(acted)
-    }
-
     /// An error leaves open whether anything was sent. Any other refusal is `Acted::Stopped`.
     pub(crate) async fn act(&self, agent: &AgentId, act: &Act) -> Result<Acted, Refusal> {
         self.calls.abandon(agent, act.call, &act.abandoned)?;
@@ -88,9 +69,7 @@ impl Wallet {
                 return Err(Rule::Cancelled.because("the caller has left"));
             }
             Wanted::Action { action, request_id, reason } => {
-                let order =
-                    Order::read(&self.in_force(), agent, action, request_id.as_deref(), reason)
-                        .await?;
+                let order = self.read_order(agent, action, request_id.as_deref(), reason).await?;
                 let Purchase { fingerprint, request_id, .. } = order.purchase.clone();
                 (Some(order), Subject::Request { fingerprint, request_id })
             }
@@ -151,24 +130,30 @@ impl Wallet {
         let plan = Plan::of(in_force, &action).await?;
         Ok(Order { action, plan, purchase: payment.purchase.clone() })
     }
-}
 
-impl Order {
-    async fn read(
-        in_force: &InForce,
+    async fn read_order(
+        &self,
         agent: &AgentId,
         action: &Action,
         request_id: Option<&str>,
         reason: &str,
-    ) -> Result<Self, Refusal> {
+    ) -> Result<Order, Refusal> {
         if reason.chars().count() > MOST_REASON_CHARS {
             return Err(Rule::BadRequest
                 .because(format!("a reason has at most {MOST_REASON_CHARS} characters")));
         }
-        let request_id = request_id.map(|id| read::request_id(action, id)).transpose()?;
-        let plan = Plan::of(in_force, action).await?;
+        let plan = Plan::of(&self.in_force(), action).await.map_err(|why| match why.rule {
+            // The id cannot be looked up yet, and may have been paid.
+            Rule::ChainUnavailable if request_id.is_some() => Rule::WalletUnavailable.because(why),
+            _ => why,
+        })?;
+        let (request_id, other) = request_id.map(|id| plan.request_ids(id)).transpose()?.unzip();
+        // Which account makes a transfer can change with the configuration. Its id holds for both.
+        if let (Action::Transfer { .. }, Some(other)) = (action, other) {
+            self.ledger.earlier(agent.clone(), Some(other), plan.fingerprint).await?;
+        }
         let purchase = Purchase { request_id, ..purchase(agent, plan.fingerprint, reason.trim()) };
-        Ok(Self { action: action.clone(), plan, purchase })
+        Ok(Order { action: action.clone(), plan, purchase })
     }
 }
 

@@ -92,7 +92,9 @@ impl Wallet {
         match (payment.live_leg(), signed.hash.clone()) {
             (Some(leg), Some(hash)) => {
                 let sent = async { in_force.chain(leg.unsigned.network)?.submit(&signed).await };
-                broadcast_error = sent.await.err().map(|why| why.detail);
+                let failure = sent.await.err().map(|why| why.detail);
+                broadcast_error =
+                    failure.or_else(|| self.held_up(leg.unsigned.network, payment.id));
                 shown.tx_hash = Some(hash);
             }
             (None, Some(hash)) => shown.tx_hash = Some(hash),

@@ -76,15 +76,14 @@ impl Plan {
             attempt: Attempt::Call { chain: chain.name(), call, outer },
         })
     }
-}
 
-/// Connect keeps the ids of the Safe's calls apart from the EOA's, and scripts may count on it.
-pub fn request_id(action: &Action, given: &str) -> Result<RequestId, Refusal> {
-    let id: RequestId = given.parse().map_err(bad)?;
-    if matches!(action, Action::Call { account: Account::Safe, .. }) {
-        id.within("safe").map_err(bad)
-    } else {
-        Ok(id)
+    /// The id as it is stored, and as it would be for the other account. Connect keeps the Safe's
+    /// ids apart from the EOA's, and scripts may count on it.
+    pub fn request_ids(&self, given: &str) -> Result<(RequestId, RequestId), Refusal> {
+        let of_eoa: RequestId = given.parse().map_err(bad)?;
+        let of_safe = of_eoa.within("safe").map_err(bad)?;
+        let is_safe = matches!(&self.intent, Intent::Call(call) if call.account == Account::Safe);
+        Ok(if is_safe { (of_safe, of_eoa) } else { (of_eoa, of_safe) })
     }
 }
 

@@ -100,7 +100,7 @@ async fn policy(Bearer(wallet, role): Bearer) -> Answer<String> {
 }
 
 async fn freeze(Agent(wallet, agent): Agent) -> Answer<()> {
-    Ok(Json(wallet.ledger.freeze(format!("the token of agent {agent}")).await?))
+    Ok(Json(wallet.freeze(format!("the token of agent {agent}")).await?))
 }
 
 /// The body never ends, so the session closes when the connection does.

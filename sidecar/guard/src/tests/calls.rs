@@ -29,6 +29,7 @@ fn call(change: impl FnOnce(&mut CallFacts)) -> Via {
         data: String::new(),
         data_hash: Digest::default(),
         decoded: Some("known".to_owned()),
+        simulated: false,
         attached: 0.into(),
         pays_refund: false,
         errand: None,

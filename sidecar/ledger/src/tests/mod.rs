@@ -65,7 +65,7 @@ impl Bench {
             viewer_token: Digest(purser_core::random_bytes().unwrap()),
             pearl: None,
         };
-        Ledger::create(&site, &settings).unwrap();
+        Ledger::create(&site, &settings, None).unwrap();
         let policy = Arc::new(Policy::parse(POLICY, Arc::new(Catalog::builtin())).unwrap());
         let rules = Rules { policy, settings: settings.digest().unwrap() };
         let (ledger, _) = Ledger::open(&site).unwrap();
