@@ -6,7 +6,6 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use purser_api::{AgentStatus, Balance, Budget, PaymentDetail, Status};
 use purser_core::{AgentId, Amount, Asset, PaymentId, Refusal, Rule};
-use purser_evm::EvmChain;
 use purser_guard::{AgentPolicy, Policy, Usage};
 use tokio::time::timeout;
 
@@ -28,15 +27,7 @@ impl Wallet {
         let agents: BTreeMap<_, _> = agents
             .map(|((agent, limits), usage)| (agent.clone(), agent_status(policy, limits, usage)))
             .collect();
-        let assets: BTreeSet<_> =
-            agents.values().flat_map(|agent| agent.assets.keys().cloned()).collect();
-        let funding = format!(
-            "To fund the wallet, send {} to {}. Each asset is written TOKEN@network, and must be \
-             sent on that network. Paying for URLs needs no gas.{}",
-            Vec::from_iter(assets).join(" or "),
-            self.address,
-            String::from_iter(in_force.evm_chains().filter_map(funding_of_safe)),
-        );
+        let funding = funding(in_force, &assets_of(policy, role));
         Ok(Status {
             agent_id: if let Role::Agent(agent) = role { Some(agent.clone()) } else { None },
             address: self.address.to_string(),
@@ -51,8 +42,7 @@ impl Wallet {
     pub async fn status(&self, role: &Role) -> Result<Status, Refusal> {
         let in_force = self.in_force();
         let status = self.budgets(&in_force, role).await?;
-        let agents = in_force.rules.policy.agents.iter().filter(|(agent, _)| role.may_see(agent));
-        let assets: BTreeSet<_> = agents.flat_map(|(_, limits)| limits.per_tx_max.keys()).collect();
+        let assets = assets_of(&in_force.rules.policy, role);
         let balances = join_all(assets.into_iter().map(|asset| balance(&in_force, asset))).await;
         Ok(Status { balances, ..status })
     }
@@ -77,15 +67,40 @@ impl Wallet {
     }
 }
 
-fn funding_of_safe(chain: &EvmChain) -> Option<String> {
-    let (name, accounts) = (chain.name(), chain.accounts());
-    let safe = accounts.safe?;
-    Some(match accounts.eoa_pays_x402 {
-        true => format!(" On {name}, what the Safe is to spend goes to {safe}."),
-        false => {
-            format!(" On {name}, send only gas money there: the rest goes to the Safe, {safe}.")
+fn assets_of<'a>(policy: &'a Policy, role: &Role) -> BTreeSet<&'a Asset> {
+    let agents = policy.agents.iter().filter(|(agent, _)| role.may_see(agent));
+    agents.flat_map(|(_, limits)| limits.per_tx_max.keys()).collect()
+}
+
+/// Names only chains that the wallet can reach, since what is sent on another could not be spent.
+fn funding(in_force: &InForce, assets: &BTreeSet<&Asset>) -> String {
+    let (mut by_payer, mut safes) = (BTreeMap::<_, Vec<_>>::new(), String::new());
+    for chain in in_force.evm_chains() {
+        let (name, accounts) = (chain.name(), chain.accounts());
+        for asset in assets.iter().filter(|asset| asset.network() == chain.network()) {
+            by_payer
+                .entry(accounts.x402_payer())
+                .or_default()
+                .push(in_force.catalog().label(asset));
         }
-    })
+        safes.extend(accounts.safe.map(|safe| {
+            format!(
+                " On {name} the Safe, {safe}, holds what it spends, and {} pays its gas.",
+                accounts.eoa
+            )
+        }));
+    }
+    let sends = Vec::from_iter(
+        by_payer.iter().map(|(payer, labels)| format!("{} to {payer}", labels.join(" or "))),
+    );
+    if sends.is_empty() {
+        return format!("The policy lists no asset on a chain that this wallet can reach.{safes}");
+    }
+    format!(
+        "To fund the wallet, send {}. Each asset is written TOKEN@network, and must be sent on that \
+         network. Paying for URLs needs no gas.{safes}",
+        sends.join("; or ")
+    )
 }
 
 fn agent_status(policy: &Policy, limits: &AgentPolicy, usage: &Usage) -> AgentStatus {
