@@ -8,7 +8,7 @@ use purser_core::{AgentId, PaymentId};
 /// With no command, purser is the MCP server on standard input and output, or with a password, the
 /// sidecar as Pearl starts it. Start with `purser demo`.
 #[derive(Parser)]
-#[command(name = "purser", version)]
+#[command(name = "purser", version, after_help = example(&["demo", "init", "status"]))]
 pub struct Args {
     #[command(flatten)]
     pub common: Common,
@@ -25,6 +25,9 @@ pub struct Common {
     /// The wallet's folder [default: purser, in the platform's data directory]
     #[arg(long, global = true, env = "PURSER_HOME", value_name = "DIR")]
     pub home: Option<PathBuf>,
+    /// Act on the practice wallet, even if there is a real one
+    #[arg(long, global = true)]
+    pub practice: bool,
     /// Report in JSON
     #[arg(long, global = true)]
     pub json: bool,
@@ -39,22 +42,40 @@ pub struct Common {
 #[derive(Subcommand)]
 pub enum Command {
     /// Show the whole product on play money, with no network
+    #[command(after_help = example(&["demo", "demo --keep"]))]
     Demo {
         /// Leave it running, and print the line to paste into Claude Code or Codex
         #[arg(long)]
         keep: bool,
     },
-    /// Make or import a key, and seal the policy
+    /// Make the real wallet: choose its network and daily cap, and back up its key
+    #[command(after_help = example(&["init", "init --network base --daily-cap 20", "init --import"]))]
     Init(Init),
-    /// Run the sidecar, which holds the key, in the foreground
-    Sidecar {
+    /// Start the sidecar in the background, until `lock` or a reboot
+    #[command(after_help = example(&["unlock"]))]
+    Unlock {
         /// The port on 127.0.0.1 [default: the last one, or any free one]
         #[arg(long, default_value_t = 0, hide_default_value = true)]
         port: u16,
     },
+    /// Stop the sidecar, so that the key is in no process; needs no password
+    #[command(after_help = example(&["lock"]))]
+    Lock,
+    /// Run the sidecar, which holds the key, in the foreground
+    #[command(after_help = example(&["sidecar --port 7402 --password-file password.txt"]))]
+    Sidecar {
+        /// The port on 127.0.0.1 [default: the last one, or any free one]
+        #[arg(long, default_value_t = 0, hide_default_value = true)]
+        port: u16,
+        /// How `unlock` starts it
+        #[arg(long, hide = true)]
+        detached: bool,
+    },
     /// Run the MCP server on standard input and output
+    #[command(after_help = example(&["mcp --agent research"]))]
     Mcp(Mcp),
     /// Make a folder a workspace for Claude Code and Codex: server entries, brief and skills
+    #[command(after_help = example(&["setup", "setup my-project --agent research"]))]
     Setup {
         #[arg(default_value = ".")]
         dir: PathBuf,
@@ -63,42 +84,54 @@ pub enum Command {
         agent: AgentId,
     },
     /// Show the address, balances and budgets
+    #[command(after_help = example(&["status", "status --json"]))]
     Status,
     /// List the payments that wait for approval
+    #[command(after_help = example(&["pending"]))]
     Pending,
     /// Approve a waiting payment, on the terms shown
+    #[command(after_help = example(&["approve b86657eec948efee"]))]
     Approve { id: PaymentId },
     /// Deny a waiting payment
+    #[command(after_help = example(&["deny b86657eec948efee"]))]
     Deny { id: PaymentId },
     /// Stop all signing; needs no password
+    #[command(after_help = example(&["freeze"]))]
     Freeze,
     /// Allow signing again
+    #[command(after_help = example(&["unfreeze"]))]
     Unfreeze,
     /// Show, check or change the limits
-    #[command(subcommand)]
+    #[command(subcommand, after_help = example(&["policy show", "policy apply"]))]
     Policy(PolicyCommand),
     /// Change networks, providers and tokens
-    #[command(subcommand)]
+    #[command(subcommand, after_help = example(&["config apply"]))]
     Config(ConfigCommand),
     /// Give an agent a token, or take it away
-    #[command(subcommand)]
+    #[command(subcommand, after_help = example(&["agent add research"]))]
     Agent(AgentCommand),
     /// Show the newest audit records, or verify or export them all
+    #[command(after_help = example(&["audit", "audit verify"]))]
     Audit {
         #[command(subcommand)]
         command: Option<AuditCommand>,
     },
     /// Back up the key
-    #[command(subcommand)]
+    #[command(subcommand, after_help = example(&["key export"]))]
     Key(KeyCommand),
     /// Give a signed payment's budget back with no evidence from the chain
+    #[command(after_help = example(&["write-off b86657eec948efee"]))]
     WriteOff { id: PaymentId },
     /// Archive a damaged ledger, and start again with today's budget spent
+    #[command(after_help = example(&["repair"]))]
     Repair {
         /// Start from this policy and the home's config.toml, not from the sealed copy
         #[arg(long, value_name = "FILE")]
         policy: Option<PathBuf>,
     },
+    /// Print the script that completes commands in a shell
+    #[command(after_help = example(&["completions bash > ~/.local/share/bash-completion/completions/purser", "completions fish > ~/.config/fish/completions/purser.fish"]))]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(clap::Args, Default)]
@@ -119,6 +152,15 @@ pub struct Init {
     /// The limits to seal [default: the home's policy.json, or else a starter policy]
     #[arg(long, value_name = "FILE")]
     pub policy: Option<PathBuf>,
+    /// Where to pay in USDC [default: base]
+    #[arg(long, value_name = "NAME", conflicts_with = "policy")]
+    pub network: Option<String>,
+    /// The most to spend in 24 hours, in whole USDC [default: 5]
+    #[arg(long, value_name = "AMOUNT", conflicts_with = "policy")]
+    pub daily_cap: Option<String>,
+    /// Give up a wallet whose keystore has gone missing from this home
+    #[arg(long)]
+    pub start_over: bool,
     /// Ask for a recovery phrase to import
     #[arg(long, conflicts_with_all = ["mnemonic_file", "password_stdin", "password_file"])]
     pub import: bool,
@@ -130,13 +172,16 @@ pub struct Init {
 #[derive(Subcommand)]
 pub enum PolicyCommand {
     /// Print the policy in force
+    #[command(after_help = example(&["policy show"]))]
     Show,
     /// Read a policy, and say what it allows or where it is wrong
+    #[command(after_help = example(&["policy check draft.json"]))]
     Check {
         /// [default: the home's policy.json]
         file: Option<PathBuf>,
     },
     /// Put a policy in force
+    #[command(after_help = example(&["policy apply", "policy apply draft.json"]))]
     Apply {
         /// [default: the home's policy.json]
         file: Option<PathBuf>,
@@ -146,6 +191,7 @@ pub enum PolicyCommand {
 #[derive(Subcommand)]
 pub enum ConfigCommand {
     /// Put a configuration in force
+    #[command(after_help = example(&["config apply"]))]
     Apply {
         /// [default: the home's config.toml]
         file: Option<PathBuf>,
@@ -155,18 +201,23 @@ pub enum ConfigCommand {
 #[derive(Subcommand)]
 pub enum AgentCommand {
     /// Make a token for an agent, in place of any that it has
+    #[command(after_help = example(&["agent add research"]))]
     Add { name: AgentId },
     /// Make an agent's token worthless
+    #[command(after_help = example(&["agent revoke research"]))]
     Revoke { name: AgentId },
     /// Make a new read-only token, which status, pending and /metrics use
+    #[command(after_help = example(&["agent viewer"]))]
     Viewer,
 }
 
 #[derive(Subcommand)]
 pub enum AuditCommand {
     /// Check every record and payment against the wallet's key
+    #[command(after_help = example(&["audit verify"]))]
     Verify,
     /// Write every record to standard output
+    #[command(after_help = example(&["audit export --format csv > audit.csv"]))]
     Export {
         #[arg(long, value_enum, default_value_t = Format::Jsonl)]
         format: Format,
@@ -182,5 +233,36 @@ pub enum Format {
 #[derive(Subcommand)]
 pub enum KeyCommand {
     /// Print the recovery phrase, or the key of a Pearl wallet; needs no ledger
+    #[command(after_help = example(&["key export", "key export --practice"]))]
     Export,
+}
+
+fn example(commands: &[&str]) -> String {
+    commands
+        .iter()
+        .fold("Example:".to_owned(), |text, command| format!("{text}\n  purser {command}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    fn check_examples(command: &clap::Command) {
+        let help = command
+            .get_after_help()
+            .unwrap_or_else(|| panic!("{command} has no example"))
+            .to_string();
+        for line in help.lines().skip(1) {
+            let words = line.split_whitespace().take_while(|word| *word != ">");
+            assert!(Args::try_parse_from(words).is_ok(), "{line}");
+        }
+        command.get_subcommands().for_each(check_examples);
+    }
+
+    #[test]
+    fn every_command_has_an_example_that_parses() {
+        check_examples(&Args::command());
+    }
 }

@@ -5,11 +5,10 @@ use std::io::{IsTerminal, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use purser_keys::Password;
 use zeroize::Zeroizing;
 
 use crate::args::Common;
-use crate::platform;
+use crate::{output, platform};
 
 const SHORTEST_PASSWORD: usize = 8;
 const LONGEST_PASSWORD_BYTES: usize = 1024;
@@ -37,11 +36,7 @@ impl Common {
         !self.password_stdin && self.password_file.is_none()
     }
 
-    pub fn password(&self) -> Result<Password> {
-        Ok(Password::new(&self.password_text("Password: ")?))
-    }
-
-    pub fn new_password(&self) -> Result<Password> {
+    pub fn new_password(&self) -> Result<Zeroizing<String>> {
         let text = self.password_text("Choose a password: ")?;
         ensure!(
             text.chars().count() >= SHORTEST_PASSWORD,
@@ -50,10 +45,10 @@ impl Common {
         if self.is_interactive() {
             ensure!(prompt("Repeat it: ")? == text, "the two passwords differ; nothing was made");
         }
-        Ok(Password::new(&text))
+        Ok(text)
     }
 
-    fn password_text(&self, question: &str) -> Result<Zeroizing<String>> {
+    pub fn password_text(&self, question: &str) -> Result<Zeroizing<String>> {
         platform::shield_memory()?;
         let text = match &self.password_file {
             Some(path) => read_text(path)?,
@@ -66,16 +61,35 @@ impl Common {
     }
 
     pub fn confirm(&self, question: &str) -> Result<()> {
-        if self.is_interactive() {
-            write!(std::io::stderr(), "{question} [y/N] ")?;
-            let mut answer = String::new();
-            std::io::stdin().read_line(&mut answer)?;
-            ensure!(
-                matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"),
-                "nothing was changed"
-            );
+        // Anyone may operate a practice wallet, so there a script is not asked either.
+        if self.is_interactive() && (std::io::stdin().is_terminal() || !self.is_practice()) {
+            let answer = ask(&format!("{question} [y/N] ")).unwrap_or_default();
+            ensure!(matches!(answer.to_lowercase().as_str(), "y" | "yes"), "nothing was changed");
         }
         Ok(())
+    }
+}
+
+pub fn ask(question: &str) -> Result<String> {
+    write!(std::io::stderr(), "{question}")?;
+    let mut answer = String::new();
+    ensure!(std::io::stdin().read_line(&mut answer)? > 0, "no answer was given");
+    Ok(answer.trim().to_owned())
+}
+
+/// Yes, unless the answer starts with an n.
+pub fn ask_yes(question: &str) -> Result<bool> {
+    Ok(!ask(&format!("{question} [Y/n] "))?.to_lowercase().starts_with('n'))
+}
+
+/// Says what is wrong with an answer, and asks again.
+pub fn ask_until<T>(question: &str, default: &str, read: impl Fn(&str) -> Result<T>) -> Result<T> {
+    loop {
+        let answer = ask(&format!("{question} [{default}]: "))?;
+        match read(if answer.is_empty() { default } else { &answer }) {
+            Ok(value) => return Ok(value),
+            Err(why) => output::note([format!("{why:#}")])?,
+        }
     }
 }
 

@@ -8,8 +8,9 @@ mod input;
 mod operator;
 mod output;
 mod platform;
+mod program;
 
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -24,11 +25,7 @@ fn main() -> ExitCode {
     };
     let is_closed_pipe = |error: &std::io::Error| error.kind() == ErrorKind::BrokenPipe;
     if !error.downcast_ref().is_some_and(is_closed_pipe) {
-        let _ = writeln!(
-            std::io::stderr(),
-            "purser: {}",
-            purser_core::text::harmless(&format!("{error:#}"))
-        );
+        let _ = output::note([format!("purser: {error:#}")]);
     }
     ExitCode::FAILURE
 }

@@ -1,85 +1,92 @@
 //! The ways to a wallet: with a token, or with the password.
 
-use std::env;
-use std::path::PathBuf;
-
-use anyhow::{Context, Result, bail};
-use purser_api::{Client, Command, Home, Locator};
+use anyhow::{Context, Result, bail, ensure};
+use purser_api::{Client, Command, Credential, Home, Locator};
 use purser_core::{Refusal, Rule};
 use purser_daemon::{HomeLock, Sidecar};
-use purser_keys::{KeyError, Secret};
+use purser_keys::{KeyError, Password, Unlocked};
 use purser_ledger::Site;
 use serde::de::DeserializeOwned;
 
 use crate::args::Common;
+use crate::program::variable;
 
 impl Common {
-    pub fn home(&self) -> Result<Home> {
+    /// The folder that was named, whichever wallet it stands for.
+    pub fn base_home(&self) -> Result<Home> {
         Ok(Home::locate(self.home.clone())?)
     }
 
+    /// The practice wallet's, until there is a real one.
+    pub fn home(&self) -> Result<Home> {
+        self.base_home().map(|base| if self.practice { base.practice() } else { base.active() })
+    }
+
+    pub fn is_practice(&self) -> bool {
+        self.home().is_ok_and(|home| home.practice_notice().exists())
+    }
+
     /// `PURSER_URL` and `PURSER_TOKEN_FILE` stand in for a home that belongs to another user.
-    pub fn locator(&self, token_file: Option<PathBuf>) -> Result<Locator> {
-        let set = |name| env::var_os(name).filter(|value| !value.is_empty());
-        let url = set("PURSER_URL").map(|url| url.to_string_lossy().parse::<url::Url>());
+    pub fn locator(&self, credential: Credential) -> Result<Locator> {
+        let url = variable("PURSER_URL").map(|url| url.parse::<url::Url>());
         let url = url.transpose().context("PURSER_URL is not a URL like http://127.0.0.1:7402")?;
-        Ok(Locator {
-            home: self.home()?,
-            url,
-            token_file: set("PURSER_TOKEN_FILE").map(Into::into).or(token_file),
-            token: String::new(),
-        })
+        let credential =
+            variable("PURSER_TOKEN_FILE").map_or(credential, |path| Credential::File(path.into()));
+        Ok(Locator { home: self.home()?, url, credential, starter: None })
     }
 
     pub fn viewer(&self) -> Result<Client> {
-        Ok(Client::new(self.locator(Some(self.home()?.viewer_token()))?))
+        Ok(Client::new(self.locator(Credential::Viewer)?))
     }
 
     /// The home, if it holds a key.
     pub fn wallet_home(&self) -> Result<Home> {
         let home = self.home()?;
-        let (dir, keystore) = (home.dir().display(), home.keystore());
-        match (keystore.exists(), purser_ledger::exists(home.dir())) {
-            (true, _) => Ok(home),
-            (false, false) => bail!("{dir} holds no wallet; run `purser init`, or pass --home DIR"),
-            (false, true) => bail!(
-                "{} is missing; restore it, or run `purser init --import` with the recovery phrase",
-                keystore.display()
-            ),
-        }
+        ensure!(
+            home.keystore().exists() || !self.practice,
+            "there is no practice wallet; `purser unlock --practice` makes one"
+        );
+        ensure!(home.keystore().exists(), home.why_no_key());
+        Ok(home)
     }
 
-    pub async fn unlock(&self) -> Result<Secret> {
+    pub async fn unlock(&self) -> Result<Unlocked> {
         let path = self.wallet_home()?.keystore();
         let keystore =
             std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        let secret = Secret::decrypt(&keystore, &self.password()?);
-        if matches!(secret, Err(KeyError::WrongPassword)) {
-            Client::new(self.locator(None)?).report_failed_login().await;
+        let password = match self.is_practice() {
+            true => Password::of_practice(),
+            false => Password::new(&self.password_text("Password: ")?),
+        };
+        let key = Unlocked::open(&keystore, &password);
+        if matches!(key, Err(KeyError::WrongPassword)) {
+            Client::new(self.locator(Credential::NONE)?).report_failed_login().await;
         }
-        Ok(secret?)
+        Ok(key?)
     }
 
     /// The operator's key, for reading the ledger without the sidecar.
     pub async fn site(&self) -> Result<Site> {
-        Ok(purser_daemon::site(&self.home()?, &self.unlock().await?)?)
+        Ok(purser_daemon::site(&self.home()?, &self.unlock().await?.secret)?)
     }
 
     pub async fn operator(&self) -> Result<Operator> {
-        let secret = self.unlock().await?;
-        let locator = self.locator(None)?;
-        Ok(Operator { site: purser_daemon::site(&locator.home, &secret)?, secret, locator })
+        let key = self.unlock().await?;
+        let locator = self.locator(Credential::NONE)?;
+        Ok(Operator { site: purser_daemon::site(&locator.home, &key.secret)?, key, locator })
     }
 
     /// Whether to try with the password what a token could not do.
     pub fn may_try_password(&self, why: &Refusal) -> bool {
-        let can_ask = !self.is_interactive() || std::io::IsTerminal::is_terminal(&std::io::stdin());
+        let can_ask = self.is_practice()
+            || !self.is_interactive()
+            || std::io::IsTerminal::is_terminal(&std::io::stdin());
         can_ask && matches!(why.rule, Rule::WalletUnavailable | Rule::Unauthorized)
     }
 }
 
 pub struct Operator {
-    secret: Secret,
+    key: Unlocked,
     pub site: Site,
     locator: Locator,
 }
@@ -102,7 +109,7 @@ impl Operator {
             }
             Some(lock) => {
                 let sidecar =
-                    Sidecar::open(home.clone(), lock, &self.secret, crate::output::warnings())?;
+                    Sidecar::open(home.clone(), lock, &self.key, crate::output::warnings())?;
                 let outcome = sidecar.operate(command).await;
                 sidecar.close().await;
                 outcome

@@ -2,13 +2,17 @@
 
 use std::fmt::Write as _;
 use std::io::{self, Write};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use purser_api::Invocation;
 use purser_core::text::{harmless, is_unsafe_to_show};
 use purser_daemon::{Happening, Observer};
 use serde::Serialize;
 
 use crate::args::Common;
+
+/// How this user runs a command, once that is known.
+pub static INVOCATION: OnceLock<Invocation> = OnceLock::new();
 
 pub fn print(lines: impl IntoIterator<Item = impl AsRef<str>>) -> io::Result<()> {
     write_lines(io::stdout().lock(), lines)
@@ -32,7 +36,15 @@ fn write_lines(
     mut to: impl Write,
     lines: impl IntoIterator<Item = impl AsRef<str>>,
 ) -> io::Result<()> {
-    lines.into_iter().try_for_each(|line| writeln!(to, "{}", harmless(line.as_ref())))
+    lines.into_iter().try_for_each(|line| {
+        let spelled = INVOCATION.get().map(|invocation| invocation.spell(line.as_ref()));
+        writeln!(to, "{}", harmless(spelled.as_deref().unwrap_or(line.as_ref())))
+    })
+}
+
+/// Data, whose text is never reworded.
+pub fn print_json(value: &impl Serialize) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", json_line(value)?)
 }
 
 /// One line of JSON. What a terminal would act on is written as an escape, which parses the same.
@@ -56,7 +68,7 @@ impl Common {
         value: &impl Serialize,
         lines: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> anyhow::Result<()> {
-        Ok(if self.json { print([json_line(value)?]) } else { print(lines) }?)
+        Ok(if self.json { print_json(value) } else { print(lines) }?)
     }
 
     /// What the operator is about to agree to. Kept out of a JSON report.

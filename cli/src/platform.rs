@@ -50,3 +50,31 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
         interrupt.recv().await;
     })
 }
+
+/// For a child that has to outlive this process's terminal. It calls `leave_terminal` itself.
+pub fn detached(command: &mut tokio::process::Command) -> &mut tokio::process::Command {
+    // DETACHED_PROCESS and CREATE_NEW_PROCESS_GROUP.
+    #[cfg(windows)]
+    command.creation_flags(0x8 | 0x200);
+    command
+}
+
+/// A session of its own, which no hang-up or signal to its starter's group reaches.
+pub fn leave_terminal() -> io::Result<()> {
+    #[cfg(unix)]
+    rustix::process::setsid()?;
+    Ok(())
+}
+
+/// Completes once `pid` is no longer this process's parent. On Windows, Node ends its children itself.
+pub async fn end_of_parent(pid: u32) {
+    #[cfg(unix)]
+    while std::os::unix::process::parent_id() == pid {
+        tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+    }
+    #[cfg(not(unix))]
+    {
+        let _ = pid;
+        std::future::pending::<()>().await;
+    }
+}

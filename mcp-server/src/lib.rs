@@ -22,10 +22,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use purser_api::{Client, Home, Locator, PaymentView};
-use purser_core::Refusal;
+use purser_api::{Client, Invocation, Locator};
 use rmcp::ServiceExt;
-use rmcp::model::CallToolResult;
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::async_rw::AsyncRwTransport;
 use tokio::net::TcpListener;
@@ -42,8 +40,8 @@ const GRACE: Duration = Duration::from_secs(30);
 
 pub struct Options {
     pub locator: Locator,
-    /// This executable, for the commands that the operator is asked to run.
-    pub program: PathBuf,
+    /// For the commands that the operator is asked to run.
+    pub invocation: Invocation,
     /// Where answers that are not text are saved.
     pub files: PathBuf,
     /// How long one tool call may take. Harnesses give up at 60 seconds.
@@ -55,8 +53,9 @@ pub struct Options {
 /// What every call shares.
 struct Context {
     session: Session,
-    program: PathBuf,
-    home: Home,
+    invocation: Invocation,
+    /// There was no real wallet when it started.
+    began_in_practice: bool,
     web: Web,
     files: Files,
     call_limit: Duration,
@@ -72,6 +71,11 @@ pub async fn serve(
     stop: impl Future<Output = ()>,
 ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     let context = Context::new(options);
+    if context.began_in_practice {
+        // So that it is up by the first call. If it fails, that call says why.
+        let context = context.clone();
+        tokio::spawn(async move { context.session.sidecar.health().await });
+    }
     let (input, output) = rmcp::transport::io::stdio_pipes();
     let transport =
         Watched::new(AsyncRwTransport::new_server(input, output), context.callers.clone());
@@ -92,13 +96,14 @@ pub async fn serve(
     Ok(())
 }
 
-/// Serves the holder of `options.locator.token` until `stop` completes.
+/// Serves the holder of its own token until `stop` completes.
 pub async fn serve_http(
     options: Options,
     listener: TcpListener,
     stop: impl Future<Output = ()>,
 ) -> std::io::Result<()> {
-    let token = options.locator.token.clone();
+    let token =
+        options.locator.credential.read(&options.locator.home).map_err(std::io::Error::other)?;
     let context = Context::new(options);
     tokio::select! {
         served = axum::serve(listener, http::router(context.clone(), &token)) => served?,
@@ -109,11 +114,13 @@ pub async fn serve_http(
 }
 
 impl Context {
-    fn new(Options { locator, program, files, call_limit, shows_settings }: Options) -> Arc<Self> {
+    fn new(
+        Options { locator, invocation, files, call_limit, shows_settings }: Options,
+    ) -> Arc<Self> {
         let files = Files::new(files);
         Arc::new(Self {
-            program,
-            home: locator.home.clone(),
+            invocation,
+            began_in_practice: locator.practice_starter().is_some(),
             session: Session::new(Client::new(locator), files.clone()),
             web: Web::default(),
             files,
@@ -122,11 +129,6 @@ impl Context {
             callers: Arc::default(),
             purchases: TaskTracker::new(),
         })
-    }
-
-    fn awaiting_approval(&self, payment: &PaymentView, why: Option<&Refusal>) -> CallToolResult {
-        let command = self.home.command(&self.program, &["approve", &payment.id.to_string()]);
-        results::awaiting_approval(payment, why, &command)
     }
 
     /// What has been paid for is still worth collecting, for whoever asks next.

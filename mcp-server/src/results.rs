@@ -1,6 +1,6 @@
 //! What a tool returns. Each result says whether money moved, and what to do next.
 
-use purser_api::{Delivery, PaymentView};
+use purser_api::{Delivery, Invocation, PaymentView};
 use purser_core::{PaymentState, Refusal, Rule};
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde::Serialize;
@@ -55,12 +55,8 @@ fn refusal(
     result
 }
 
-pub fn awaiting_approval(
-    payment: &PaymentView,
-    why: Option<&Refusal>,
-    command: &str,
-) -> CallToolResult {
-    let PaymentView { display, .. } = payment;
+pub fn awaiting_approval(payment: &PaymentView, why: Option<&Refusal>) -> CallToolResult {
+    let PaymentView { id, display, .. } = payment;
     let what = match (&payment.call, payment.is_x402()) {
         (_, true) => format!("A payment of {display}"),
         (Some(_), _) => "A transaction".to_owned(),
@@ -69,7 +65,7 @@ pub fn awaiting_approval(
     let until = payment.expires_at.as_deref().unwrap_or("it expires");
     let next = format!(
         "Nothing has been paid. Tell the user: \"{what} needs your approval. Run \
-         `{command}` in your own terminal before {until}.\" Never ask for the password. \
+         `purser approve {id}` in your own terminal before {until}.\" Never ask for the password. \
          Then make the same call again, or call payment_status with this id."
     );
     success(merged([json!({ "pending": true, "payment": payment, "next": next }), json!(why)]))
@@ -104,6 +100,21 @@ pub fn answer(answer: &Answer, shown: Shown, files: &Files) -> CallToolResult {
     let mut result = success(merged([json!(answer.head), standing, notes, json!(content)]));
     result.content.extend(image);
     result
+}
+
+/// Makes the commands in our own words ones that the user can paste. A seller's are left alone.
+pub fn spell_commands(result: &mut CallToolResult, invocation: &Invocation) {
+    let Some(fields) = &mut result.structured_content else { return };
+    let mut has_changed = false;
+    for name in ["detail", "next", "frozen", "practice"] {
+        if let Some(Value::String(text)) = fields.get_mut(name) {
+            let spelled = invocation.spell(text);
+            has_changed |= std::mem::replace(text, spelled) != *text;
+        }
+    }
+    if let Some(as_text) = result.content.first_mut().filter(|_| has_changed) {
+        *as_text = ContentBlock::text(fields.to_string());
+    }
 }
 
 /// Signed, reported paid and final on chain are different facts, and the chain has the last word.

@@ -88,7 +88,7 @@ where
         }
         Some(match payment.flatten() {
             Some(payment) if payment.state == PaymentState::AwaitingApproval => {
-                context.awaiting_approval(&payment, None)
+                results::awaiting_approval(&payment, None)
             }
             Some(payment) => results::in_progress(&payment),
             None => {

@@ -39,7 +39,13 @@ impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("purser", env!("CARGO_PKG_VERSION")))
-            .with_instructions(tools::INSTRUCTIONS)
+            .with_instructions(
+                [
+                    tools::INSTRUCTIONS,
+                    if self.0.began_in_practice { tools::IN_PRACTICE } else { "" },
+                ]
+                .concat(),
+            )
     }
 
     async fn list_tools(
@@ -81,7 +87,9 @@ impl ServerHandler for Server {
                 ));
             }
         };
-        Ok(result.unwrap_or_else(|why| results::failure(&why, None)).into())
+        let mut result = result.unwrap_or_else(|why| results::failure(&why, None));
+        results::spell_commands(&mut result, &self.0.invocation);
+        Ok(result.into())
     }
 }
 

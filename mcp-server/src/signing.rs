@@ -46,7 +46,7 @@ impl Steps for Run<Signing> {
                 ])))
             }
             Acted::Pending { payment, why } => {
-                Some(self.context.awaiting_approval(&payment, why.as_ref()))
+                Some(results::awaiting_approval(&payment, why.as_ref()))
             }
             Acted::Stopped { payment, why } => Some(results::failure(&why, payment.as_ref())),
             Acted::Closed { .. } => None,

@@ -7,7 +7,7 @@ import { assertBought, assertHas, assertNothingSigned, assertRefused } from "../
 import { PRICE } from "../support/listing.mjs";
 import { USDC } from "../support/networks.mjs";
 import { fileScope, tempDir } from "../support/scope.mjs";
-import { purserBinary } from "../support/wallet.mjs";
+import { purserBinary, Wallet } from "../support/wallet.mjs";
 
 const TOOLS = ["payment_status", "read_result", "wallet_status", "x402_fetch"];
 
@@ -70,13 +70,12 @@ test("tools are listed while the sidecar is down, and recover when it is back", 
   for (const client of [early, agent]) assertBought(await client.fetch(item.url));
 });
 
-test("tools are listed before there is any wallet, and say what to do", async (t) => {
-  const home = tempDir(t);
-  const client = await connectAgent(t, { command: purserBinary(), args: [], env: { HOME: home, PURSER_HOME: home } });
+test("tools are listed while the wallet is locked, and say what to do", async (t) => {
+  const locked = new Wallet(t, bench.config());
+  await locked.init(bench.policy());
+  const client = await locked.connect();
   assertListsTools(client);
-  const result = await client.call("wallet_status");
-  assertHas(result, { denied: true, rule: "wallet_unavailable" });
-  assert.match(`${result.detail} ${result.next}`, /purser/);
+  assertHas(await client.call("wallet_status"), { denied: true, rule: "wallet_unavailable", detail: /purser unlock/ });
 });
 
 test("a client with no home works from PURSER_URL and PURSER_TOKEN_FILE", async (t) => {

@@ -7,17 +7,23 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use purser_api::{Credential, Locator};
 use purser_compat::connect::SETTINGS_TOOL;
 use purser_core::AgentId;
 use purser_mcp_server::{Launch, Options, Provisioned};
 use tokio::net::TcpListener;
 
 use crate::args::{Common, Mcp};
+use crate::program::{LAUNCHER, OPERATOR_COMMAND, variable};
 use crate::{output, platform};
 
 const CALL_SECONDS: u64 = 45;
 
 pub fn setup(common: &Common, dir: &Path, agent: AgentId) -> Result<()> {
+    ensure!(
+        !common.practice,
+        "a workspace uses the practice wallet by itself until there is a real one"
+    );
     let report = provision(common, dir, agent)?;
     let (workspace, changed) = (report.workspace.display(), report.changed.len());
     let summary = match changed {
@@ -30,19 +36,25 @@ pub fn setup(common: &Common, dir: &Path, agent: AgentId) -> Result<()> {
 }
 
 fn provision(common: &Common, dir: &Path, agent: AgentId) -> Result<Provisioned> {
-    let passed_on =
-        ["PURSER_URL", "PURSER_TOKEN_FILE", SETTINGS_TOOL].into_iter().filter_map(|name| {
-            Some((name.to_owned(), env::var(name).ok().filter(|value| !value.is_empty())?))
-        });
-    let locator = common.locator(Some(common.home()?.agent_token(&agent)))?;
-    let launch = Launch { program: env::current_exe()?, agent, locator, env: passed_on.collect() };
+    let passed_on = ["PURSER_URL", "PURSER_TOKEN_FILE", OPERATOR_COMMAND, SETTINGS_TOOL];
+    let env =
+        passed_on.into_iter().filter_map(|name| Some((name.to_owned(), variable(name)?))).collect();
+    let (program, locator) = (common.program()?, locator(common, &agent)?);
+    let launch =
+        Launch { invocation: common.invocation_elsewhere(&program)?, program, agent, locator, env };
     Ok(purser_mcp_server::provision(dir, &launch)?)
+}
+
+/// A server follows its home from the practice wallet to the real one, unless it is told to stay.
+fn locator(common: &Common, agent: &AgentId) -> Result<Locator> {
+    let locator = common.locator(Credential::Agent(agent.clone()))?;
+    Ok(if common.practice { locator } else { Locator { home: common.base_home()?, ..locator } })
 }
 
 pub async fn serve(common: &Common, Mcp { agent, workspace, http }: Mcp) -> Result<()> {
     ensure!(
         common.is_interactive(),
-        "the MCP server never takes the password; did you mean `purser sidecar`?"
+        "the MCP server never takes the password; did you mean `purser unlock`?"
     );
     if let Some(dir) = workspace {
         // The tools work without it.
@@ -56,14 +68,22 @@ pub async fn serve(common: &Common, Mcp { agent, workspace, http }: Mcp) -> Resu
             "This is the MCP server, and it waits for a client. For commands, run `purser --help`.",
         ])?;
     }
-    let home = common.home()?;
+    let (home, program, mut locator) =
+        (common.base_home()?, common.program()?, locator(common, &agent)?);
+    let is_own = locator.url.is_none() && matches!(locator.credential, Credential::Agent(_));
+    locator.starter = (is_own && !common.practice).then(|| program.clone());
+    if locator.practice_starter().is_some() {
+        output::note([
+            "purser: using a practice wallet, on test networks only. For real money, run `purser init`.",
+        ])?;
+    }
     let seconds =
         env::var("PURSER_CALL_SECONDS").map_or(Some(CALL_SECONDS), |text| text.parse().ok());
     let seconds = seconds.filter(|seconds| (1..=3600).contains(seconds));
     let files = env::var_os("PURSER_FILES_DIR").map_or(home.dir().join("files"), Into::into);
     let options = Options {
-        program: env::current_exe()?,
-        locator: common.locator((!http).then(|| home.agent_token(&agent)))?,
+        invocation: common.invocation_elsewhere(&program)?,
+        locator,
         files: std::path::absolute(files).context("PURSER_FILES_DIR must name a folder")?,
         call_limit: Duration::from_secs(
             seconds.context("PURSER_CALL_SECONDS must be from 1 to 3600")?,
@@ -73,14 +93,21 @@ pub async fn serve(common: &Common, Mcp { agent, workspace, http }: Mcp) -> Resu
     if http {
         return serve_for_sidecar(options).await;
     }
-    purser_mcp_server::serve(options, platform::stop_signal()?)
-        .await
-        .map_err(|error| anyhow!(error))
+    let (signal, launcher) =
+        (platform::stop_signal()?, variable(LAUNCHER).and_then(|pid| pid.parse().ok()));
+    let stop = async {
+        tokio::select! {
+            () = signal => {}
+            () = platform::end_of_parent(launcher.unwrap_or_default()), if launcher.is_some() => {}
+        }
+    };
+    purser_mcp_server::serve(options, stop).await.map_err(|error| anyhow!(error))
 }
 
 /// Takes the token on standard input, answers with its URL, and ends when its input does.
 async fn serve_for_sidecar(mut options: Options) -> Result<()> {
-    options.locator.token = io::stdin().lines().next().context("no token was given")??;
+    let token = io::stdin().lines().next().context("no token was given")??;
+    options.locator.credential = Credential::Token(token);
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     output::print([format!("http://{}/", listener.local_addr()?)])?;
     let input = tokio::task::spawn_blocking(|| io::copy(&mut io::stdin(), &mut io::sink()));

@@ -1,18 +1,24 @@
 mod approvals;
 mod audit;
 mod describe;
+mod init;
 mod key;
 mod mcp;
 mod pearl;
+mod practice;
 mod repair;
 mod row;
 mod settings;
 mod sidecar;
+mod starter;
 mod status;
+mod unlock;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use clap::CommandFactory;
 
 use crate::args::{
     AgentCommand, Args, AuditCommand, Command, Common, ConfigCommand, KeyCommand, PolicyCommand,
@@ -31,15 +37,28 @@ pub async fn run(Args { common, password, command }: Args) -> Result<ExitCode> {
     if !matches!(command, Command::Setup { .. } | Command::Mcp(_)) {
         crate::platform::keep_files_private();
     }
+    let invocation = match command {
+        Command::Demo { .. } | Command::Completions { .. } => None,
+        Command::Mcp(_) => Some(common.invocation_elsewhere(&common.program()?)?),
+        _ => Some(common.invocation_here()?),
+    };
+    invocation.map(|invocation| crate::output::INVOCATION.set(invocation));
     dispatch(&common, command).await.map(|()| ExitCode::SUCCESS)
 }
 
 async fn dispatch(common: &Common, command: Command) -> Result<()> {
     match command {
         Command::Demo { keep } => crate::demo::run(keep).await,
-        Command::Init(options) => key::init(common, options),
+        Command::Init(options) => init::init(common, options).await,
         Command::Key(KeyCommand::Export) => key::export(common).await,
-        Command::Sidecar { port } => sidecar::run(common, port).await,
+        Command::Sidecar { port, detached } => sidecar::run(common, port, detached).await,
+        Command::Unlock { port } => unlock::unlock(common, port).await,
+        Command::Lock => unlock::lock(common).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Args::command(), "purser", &mut script);
+            Ok(std::io::stdout().write_all(&script)?)
+        }
         Command::Mcp(options) => mcp::serve(common, options).await,
         Command::Setup { dir, agent } => mcp::setup(common, &dir, agent),
         Command::Status => status::status(common).await,

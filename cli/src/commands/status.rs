@@ -1,7 +1,7 @@
 //! How the wallet stands, and the switch that stops it.
 
 use anyhow::Result;
-use purser_api::{Client, Command};
+use purser_api::{Client, Command, Credential};
 use purser_core::{Refusal, Rule};
 use serde_json::{Value, json};
 
@@ -36,6 +36,7 @@ pub async fn status(common: &Common) -> Result<()> {
         );
     }
     lines.push(status.funding.clone());
+    lines.extend(status.practice.clone());
     common.report(&status, lines)
 }
 
@@ -50,7 +51,7 @@ pub async fn freeze(common: &Common) -> Result<()> {
         false => Err(Rule::Unauthorized.because("the password is given, and is used")),
     };
     match &by_token {
-        Ok(()) => lines.push("Without the password this answer is not proven. If you suspect an agent, stop the sidecar too."),
+        Ok(()) => lines.push("Without the password this answer is not proven. If you suspect an agent, run `purser lock` too."),
         Err(why) if common.may_try_password(why) => {
             common.operator().await?.order::<Value>(Command::Freeze).await?;
         }
@@ -62,9 +63,9 @@ pub async fn freeze(common: &Common) -> Result<()> {
 async fn freeze_by_token(common: &Common) -> Result<Result<(), Refusal>> {
     let tokens = std::fs::read_dir(common.home()?.agent_tokens()).into_iter().flatten().flatten();
     let mut outcome = Err(Rule::Unauthorized.because("there is no agent's token to freeze with"));
-    for token in tokens.map(|entry| Some(entry.path())).chain([None]) {
+    for token in tokens.map(|entry| Credential::File(entry.path())).chain([Credential::NONE]) {
         let locator = common.locator(token)?;
-        if locator.token_file.is_some()
+        if matches!(locator.credential, Credential::File(_))
             && outcome.as_ref().is_err_and(|why| why.rule == Rule::Unauthorized)
         {
             outcome = Client::new(locator).freeze().await;

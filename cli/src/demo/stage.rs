@@ -17,6 +17,7 @@ use tokio::process::{Child, Command};
 
 use super::chain::{CHAIN_ID, TOKEN};
 use super::seller::{self, Shared};
+use crate::program::{LAUNCHER, OPERATOR_COMMAND};
 
 const ALLOWANCE: u64 = 10_000_000;
 
@@ -120,10 +121,13 @@ impl Stage {
         let mut command = Command::new(&self.program);
         command.arg("--home").arg(self.home.path()).args(arguments);
         // These would lead to the user's real wallet.
-        command
-            .env_remove("PURSER_URL")
-            .env_remove("PURSER_TOKEN_FILE")
-            .env_remove("PURSER_FILES_DIR");
+        for name in
+            ["PURSER_URL", "PURSER_TOKEN_FILE", "PURSER_FILES_DIR", LAUNCHER, OPERATOR_COMMAND]
+        {
+            command.env_remove(name);
+        }
+        // So that no note of this wallet outlives it.
+        command.env("HOME", self.home.path()).env("XDG_CONFIG_HOME", self.home.path());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
         command
     }

@@ -49,7 +49,7 @@ impl Run {
                     return Ok(Outcome { result: Some(result), completes: Some(payment.id) });
                 }
                 Step::AwaitApproval { payment, why } if has_waited => {
-                    return Ok(self.context.awaiting_approval(&payment, why.as_ref()).into());
+                    return Ok(results::awaiting_approval(&payment, why.as_ref()).into());
                 }
                 Step::AwaitApproval { .. } => {
                     has_waited = true;

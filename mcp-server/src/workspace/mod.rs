@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use purser_api::Locator;
+use purser_api::{Invocation, Locator};
 use purser_core::AgentId;
 use serde::Serialize;
 
@@ -21,6 +21,7 @@ const CALL_SECONDS: &str = "300";
 /// How the workspace reaches the wallet.
 pub struct Launch {
     pub program: PathBuf,
+    pub invocation: Invocation,
     pub agent: AgentId,
     pub locator: Locator,
     /// Further variables for the MCP server.
@@ -43,9 +44,7 @@ pub fn provision(dir: &Path, launch: &Launch) -> io::Result<Provisioned> {
     folder.merge(".mcp.json", Kind::Secret, |text| merge::mcp_json(text, launch))?;
     folder.merge(".codex/config.toml", Kind::Config, |text| merge::codex_toml(text, launch))?;
     folder.merge(".claude/settings.json", Kind::Config, merge::claude_settings)?;
-    let brief = BRIEF
-        .replace("\r\n", "\n")
-        .replace("{{purser}}", &launch.locator.home.command(&launch.program, &[]));
+    let brief = BRIEF.replace("\r\n", "\n").replace("{{purser}}", &launch.invocation.command(&[]));
     for name in ["CLAUDE.md", "AGENTS.md"] {
         folder.merge(name, Kind::Text, |text| Ok(merge::brief(text, brief.trim())))?;
     }
@@ -71,10 +70,10 @@ impl Launch {
 
     /// The URL and token that Connect's scripts look for, once both are known.
     fn door(&self) -> Option<(String, String)> {
-        let Locator { home, url, token_file, .. } = &self.locator;
+        let Locator { home, url, credential, .. } = &self.locator;
+        let home = home.active();
         let origin = url.as_ref().map(|url| url.origin().ascii_serialization());
         let origin = origin.or_else(|| Some(format!("http://127.0.0.1:{}", home.last_port()?)))?;
-        let token = std::fs::read_to_string(token_file.as_ref()?).ok()?;
-        Some((format!("{origin}/mcp/"), token.trim().to_owned()))
+        Some((format!("{origin}/mcp/"), credential.read(&home).ok()?))
     }
 }

@@ -1,4 +1,3 @@
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,25 +11,15 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
+use crate::locator::unavailable;
 use crate::{
-    Act, Acted, Action, Begin, Begun, Command, EndCall, Endpoint, Health, Home, MOST_ANSWER_BYTES,
+    Act, Acted, Action, Begin, Begun, Command, EndCall, Health, Locator, MOST_ANSWER_BYTES,
     MOST_REQUEST_BYTES, Pay, PaymentDetail, PaymentView, Preflight, Proven, Quote, ReceiptQuery,
     Settlement, Status, Step, client_builder, read_bounded, unframe,
 };
 
 /// Longer than anything that the sidecar does without being asked to wait.
 const PATIENCE: Duration = Duration::from_secs(60);
-
-/// How to find the sidecar. Read again whenever it stops answering, so clients outlive it.
-#[derive(Clone)]
-pub struct Locator {
-    pub home: Home,
-    /// Instead of the address in the home.
-    pub url: Option<Url>,
-    pub token_file: Option<PathBuf>,
-    /// Used if there is no `token_file`.
-    pub token: String,
-}
 
 pub struct Client {
     locator: Locator,
@@ -41,6 +30,7 @@ struct Link {
     http: reqwest::Client,
     url: Url,
     token: String,
+    is_to_practice: bool,
 }
 
 impl Client {
@@ -71,6 +61,11 @@ impl Client {
 
     pub async fn freeze(&self) -> Result<(), Refusal> {
         self.post("/v1/freeze", &()).await
+    }
+
+    /// Needs the `stop_token` of the home's endpoint.
+    pub async fn stop(&self) -> Result<(), Refusal> {
+        self.post("/v1/stop", &()).await
     }
 
     /// The session lasts until either side drops the response.
@@ -186,27 +181,43 @@ impl Client {
         path: &str,
         fill: impl Fn(RequestBuilder) -> RequestBuilder,
     ) -> Result<Response, Refusal> {
-        let mut may_be_stale = self.link.lock().is_some();
+        let (mut may_be_stale, mut may_start) = (self.link.lock().is_some(), true);
         loop {
-            let link = self.link()?;
-            let mut url = link.url.clone();
-            url.set_path(path);
-            let sent = fill(link.http.request(method.clone(), url).bearer_auth(&link.token)).send();
-            let (refusal, was_not_heard) = match sent.await {
-                Ok(response) if response.status().is_success() => return Ok(response),
-                Ok(response) => {
-                    let refusal: Refusal = self.decode(response).await?;
-                    if refusal.rule != Rule::Unauthorized {
-                        return Err(refusal);
-                    }
-                    (refusal, true)
-                }
-                Err(error) if error.is_connect() => (self.not_running(), true),
-                Err(error) => (unavailable(&with_causes(&error.without_url())), false),
+            let refusal = match self.try_to_send(method.clone(), path, &fill).await {
+                Ok(heard) => return heard,
+                Err(not_heard) => not_heard,
             };
             *self.link.lock() = None;
-            if !(was_not_heard && std::mem::take(&mut may_be_stale)) {
-                return Err(refusal);
+            if std::mem::take(&mut may_be_stale) {
+                continue;
+            }
+            match self.locator.practice_starter().filter(|_| std::mem::take(&mut may_start)) {
+                Some(program) => self.locator.start_practice(program).await?,
+                None => return Err(refusal),
+            }
+        }
+    }
+
+    /// The outer error means that no sidecar has acted on the request, so it is safe to send again.
+    async fn try_to_send(
+        &self,
+        method: Method,
+        path: &str,
+        fill: &impl Fn(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Result<Response, Refusal>, Refusal> {
+        let link = self.link()?;
+        let mut url = link.url.clone();
+        url.set_path(path);
+        match fill(link.http.request(method, url).bearer_auth(&link.token)).send().await {
+            Ok(response) if response.status().is_success() => Ok(Ok(response)),
+            Ok(response) => match self.decode::<Refusal>(response).await {
+                Ok(refusal) if refusal.rule == Rule::Unauthorized => Err(refusal),
+                Ok(refusal) | Err(refusal) => Ok(Err(refusal)),
+            },
+            Err(error) if error.is_connect() => Err(self.locator.not_running()),
+            Err(error) => {
+                *self.link.lock() = None;
+                Ok(Err(unavailable(&with_causes(&error.without_url()))))
             }
         }
     }
@@ -228,42 +239,27 @@ impl Client {
     }
 
     fn link(&self) -> Result<Arc<Link>, Refusal> {
-        let mut cached = self.link.lock();
-        if let Some(link) = &*cached {
+        let (mut cached, Locator { home, url, credential, .. }) = (self.link.lock(), &self.locator);
+        // A session leaves the practice wallet as soon as there is a real one.
+        if let Some(link) =
+            cached.as_ref().filter(|link| !(link.is_to_practice && home.keystore().exists()))
+        {
             return Ok(link.clone());
         }
-        let url = self.locator.url.clone().or_else(|| {
-            let endpoint = std::fs::read(self.locator.home.endpoint()).ok()?;
-            let url: Url = serde_json::from_slice::<Endpoint>(&endpoint).ok()?.url.parse().ok()?;
+        let active = home.active();
+        let url = url.clone().or_else(|| {
             // An edited file must not send a token off this machine.
-            (url.host_str() == Some("127.0.0.1")).then_some(url)
+            active
+                .read_endpoint()?
+                .url
+                .parse()
+                .ok()
+                .filter(|url: &Url| url.host_str() == Some("127.0.0.1"))
         });
-        let url = url.ok_or_else(|| self.not_running())?;
-        let token = self.locator.token_file.as_ref().map(|path| {
-            let token = std::fs::read_to_string(path).map_err(|error| {
-                Rule::Unauthorized.because(format!("cannot read {}: {error}", path.display()))
-            })?;
-            Ok(token.chars().filter(char::is_ascii_graphic).collect())
-        });
-        let token = token.transpose()?.unwrap_or_else(|| self.locator.token.clone());
+        let url = url.ok_or_else(|| self.locator.not_running())?;
+        let (token, is_to_practice) = (credential.read(&active)?, active.dir() != home.dir());
         let http =
             client_builder(&url).build().map_err(|error| unavailable(&with_causes(&error)))?;
-        Ok(cached.insert(Arc::new(Link { http, url, token })).clone())
+        Ok(cached.insert(Arc::new(Link { http, url, token, is_to_practice })).clone())
     }
-
-    fn not_running(&self) -> Refusal {
-        let Locator { home, url, .. } = &self.locator;
-        let dir = home.dir().display();
-        unavailable(&match url {
-            Some(url) => format!("no sidecar answers at {url}; start it with `purser sidecar`"),
-            None if home.keystore().exists() => {
-                format!("no sidecar is running for {dir}; start it with `purser sidecar`")
-            }
-            None => format!("{dir} holds no wallet; run `purser init`, then `purser sidecar`"),
-        })
-    }
-}
-
-fn unavailable(why: &str) -> Refusal {
-    Rule::WalletUnavailable.because(format!("wallet unavailable: {why}"))
 }

@@ -1,4 +1,5 @@
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use purser_core::{AgentId, Refusal, Rule};
 use serde::{Deserialize, Serialize};
@@ -8,10 +9,14 @@ use serde::{Deserialize, Serialize};
 pub struct Home(PathBuf);
 
 /// `sidecar.json`: where the running sidecar listens.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Endpoint {
     pub url: String,
     pub pid: u32,
+    /// Whoever can read the home can stop the sidecar, as they could with a signal.
+    #[serde(default)]
+    pub stop_token: String,
 }
 
 impl Home {
@@ -51,14 +56,40 @@ impl Home {
     }
 
     pub fn last_port(&self) -> Option<u16> {
-        std::fs::read_to_string(self.port_file()).ok()?.trim().parse().ok()
+        fs::read_to_string(self.port_file()).ok()?.trim().parse().ok()
     }
 
-    /// A shell command that runs `program` on this home, whatever the PATH and the variables are.
-    pub fn command(&self, program: &Path, arguments: &[&str]) -> String {
-        let [program, home] = [program, &self.0].map(Path::to_string_lossy);
-        // Only a NUL cannot be quoted, and no path holds one.
-        shlex::try_join([&[&*program], arguments, &["--home", &home]].concat()).unwrap_or_default()
+    pub fn read_endpoint(&self) -> Option<Endpoint> {
+        serde_json::from_slice(&fs::read(self.endpoint()).ok()?).ok()
+    }
+
+    pub fn practice(&self) -> Self {
+        Self(self.0.join("practice"))
+    }
+
+    /// Keeps a copy of an executable that may be overwritten or deleted where it is.
+    pub fn install(&self, program: &Path) -> io::Result<PathBuf> {
+        let dir = self.0.join("bin");
+        let named = |name: &str| dir.join(name).with_extension(std::env::consts::EXE_EXTENSION);
+        let (path, pid) = (named("purser"), std::process::id());
+        let length = |path: &Path| fs::metadata(path).map(|facts| facts.len()).ok();
+        if length(&path) == length(program) && fs::read(&path)? == fs::read(program)? {
+            return Ok(path);
+        }
+        let mut folders = fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
+        folders.recursive(true).create(&dir)?;
+        let (new, old) = (named(&format!("new-{pid}")), named(&format!("old-{pid}")));
+        let installed = fs::copy(program, &new).and_then(|_| {
+            // Windows lets a running program be renamed, but not replaced.
+            fs::rename(&new, &path)
+                .or_else(|_| fs::rename(&path, &old).and_then(|()| fs::rename(&new, &path)))
+        });
+        for leftover in [new, old] {
+            let _ = fs::remove_file(leftover);
+        }
+        installed.map(|()| path)
     }
 
     pub fn agent_tokens(&self) -> PathBuf {

@@ -2,8 +2,11 @@
 
 mod action;
 mod client;
+mod holding;
 mod home;
 mod http;
+mod invocation;
+mod locator;
 mod operator;
 mod purchase;
 mod view;
@@ -11,9 +14,12 @@ mod view;
 pub use action::{
     Act, Acted, Action, Inclusion, Preflight, ReceiptQuery, ReceiptView, Settlement, Wanted,
 };
-pub use client::{Client, Locator};
+pub use client::Client;
+pub use holding::Holding;
 pub use home::{Endpoint, Home};
 pub use http::{client_builder, read_bounded};
+pub use invocation::Invocation;
+pub use locator::{Credential, Locator};
 pub use operator::{Command, Documents, Proven, Reply};
 pub use purchase::{
     Begin, Begun, CallId, Delivery, EndCall, Pay, Quote, QuotedOffer, Step, Subject,

@@ -89,6 +89,9 @@ pub struct Status {
     pub pending: usize,
     pub balances: Vec<Balance>,
     pub funding: String,
+    /// What to know about a practice wallet, if this is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub practice: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

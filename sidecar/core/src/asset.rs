@@ -24,6 +24,11 @@ impl Network {
     /// Where a raw digest is signed, which names no chain.
     pub const ANY_EVM: Self = Self::Evm(0);
 
+    /// Its money is worthless. Only built-in ids count, since anything can be configured.
+    pub fn is_for_tests(self) -> bool {
+        crate::builtin::TEST_NETWORKS.contains(&self)
+    }
+
     pub fn family(self) -> Family {
         match self {
             Self::Evm(_) => Family::Evm,

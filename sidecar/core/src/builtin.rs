@@ -31,6 +31,17 @@ const AVAX: (&str, &str) = ("AVAX", "0.2");
 const POL: (&str, &str) = ("POL", "20");
 const SEI: (&str, &str) = ("SEI", "20");
 
+pub(crate) const TEST_NETWORKS: &[Network] = &[
+    Network::Evm(84532),
+    Network::Evm(421614),
+    Network::Evm(11155111),
+    Network::Evm(80002),
+    Network::Evm(43113),
+    Network::Evm(1328),
+    Network::CardanoPreprod,
+    Network::CardanoPreview,
+];
+
 /// Pearl's names, where they are not ours.
 pub(crate) const ALIASES: &[(&str, &str)] = &[("arbitrum_one", "arbitrum")];
 

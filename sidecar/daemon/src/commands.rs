@@ -88,7 +88,7 @@ impl Wallet {
         change: &str,
         settings: Settings,
     ) -> Result<Value, Refusal> {
-        let next = Arc::new(InForce::new(settings, self.address)?);
+        let next = Arc::new(InForce::new(settings, self.address, self.in_force().is_practice)?);
         self.ledger.configure(change.to_owned(), next.settings.clone()).await?;
         *self.in_force.write() = next.clone();
         let (listed, tokens) = (&next.rules.policy.agents, &next.settings.agent_tokens);

@@ -17,6 +17,8 @@ pub struct InForce {
     pub settings: Settings,
     pub(crate) rules: Rules,
     pub(crate) poll: Duration,
+    /// It has no chain but the built-in test networks, whatever the settings name.
+    pub(crate) is_practice: bool,
     chains: BTreeMap<Network, EvmChain>,
     /// The networks that the operator has named. No transaction is built for another.
     named: BTreeSet<Network>,
@@ -79,7 +81,11 @@ fn guardrail(pearl: &PearlSettings, catalog: &Catalog) -> Guardrail {
 }
 
 impl InForce {
-    pub(crate) fn new(settings: Settings, eoa: Address) -> Result<Self, Refusal> {
+    pub(crate) fn new(
+        settings: Settings,
+        eoa: Address,
+        is_practice: bool,
+    ) -> Result<Self, Refusal> {
         let Config { catalog, poll, networks } = match &settings.pearl {
             Some(pearl) => config_under_pearl(&settings.config, pearl)?,
             None => read_config(&settings.config)?,
@@ -89,6 +95,7 @@ impl InForce {
         policy.guardrail = settings.pearl.as_ref().map(|pearl| guardrail(pearl, &catalog));
 
         let reachable = catalog.networks().filter(|info| !info.rpc.is_empty());
+        let reachable = reachable.filter(|info| !is_practice || info.network.is_for_tests());
         let chains =
             reachable.map(|info| info.network).chain([Network::ANY_EVM]).filter_map(|network| {
                 let Network::Evm(chain_id) = network else { return None };
@@ -111,7 +118,7 @@ impl InForce {
         let named = unpinned.iter().chain(networks.keys()).copied().collect();
         unpinned.retain(|network| networks.get(network).is_none_or(|usage| !usage.is_pinned));
         let rules = Rules { policy: Arc::new(policy), settings: settings.digest()? };
-        Ok(Self { settings, rules, poll, chains, named, unpinned })
+        Ok(Self { settings, rules, poll, chains, named, unpinned, is_practice })
     }
 
     pub(crate) fn catalog(&self) -> &Catalog {
@@ -119,9 +126,19 @@ impl InForce {
     }
 
     pub(crate) fn chain(&self, network: Network) -> Result<&dyn Chain, Refusal> {
-        let unknown =
-            || Rule::NoPayableOffer.because(format!("this wallet cannot pay on {network}"));
+        let unknown = || {
+            let name = self.catalog().network_name(network);
+            Rule::NoPayableOffer
+                .because(format!("this wallet cannot pay on {name}{}", self.why_so_few()))
+        };
         Ok(self.chains.get(&network).ok_or_else(unknown)?)
+    }
+
+    fn why_so_few(&self) -> &'static str {
+        match self.is_practice {
+            true => ": it is a practice wallet, for test networks only, until `purser init`",
+            false => "",
+        }
     }
 
     /// The chains that a caller may act on and read.
@@ -135,8 +152,9 @@ impl InForce {
             let names = Vec::from_iter(self.evm_chains().map(EvmChain::name)).join(", ");
             let names = if names.is_empty() { "none" } else { &names };
             Rule::BadRequest.because(format!(
-                "{} is not a chain of this wallet, which has {names}",
-                quoted(name)
+                "{} is not a chain of this wallet, which has {names}{}",
+                quoted(name),
+                self.why_so_few()
             ))
         })
     }

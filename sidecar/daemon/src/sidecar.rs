@@ -6,7 +6,7 @@ use parking_lot::RwLock;
 use purser_api::{Command, Documents, Home};
 use purser_core::text::clipped;
 use purser_core::{Digest, Refusal, Rule, Seal};
-use purser_keys::{Secret, Signer};
+use purser_keys::{Signer, Unlocked};
 use purser_ledger::{LedgerError, Settings, Site};
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, watch};
@@ -21,6 +21,7 @@ pub struct Sidecar {
     pub(crate) observer: Observer,
     site: Site,
     signer: Arc<Signer>,
+    is_practice: bool,
     wallet: RwLock<Result<Arc<Wallet>, Refusal>>,
     /// Fires when a repair replaces the wallet.
     pub(crate) replaced: watch::Sender<()>,
@@ -34,21 +35,23 @@ impl Sidecar {
     pub fn open(
         home: Home,
         lock: HomeLock,
-        secret: &Secret,
+        Unlocked { secret, is_practice }: &Unlocked,
         observer: Observer,
     ) -> Result<Self, Refusal> {
         let site = site(&home, secret)?;
         let signer = Arc::new(Signer::new(secret).map_err(unusable_key)?);
-        let wallet = match Wallet::open(&home, &site, signer.clone(), observer.clone()) {
-            Ok(wallet) => Ok(Arc::new(wallet)),
-            Err(damage @ LedgerError::Damaged(_)) => Err(damage.into()),
-            Err(failure) => return Err(failure.into()),
-        };
+        let wallet =
+            match Wallet::open(&home, &site, signer.clone(), *is_practice, observer.clone()) {
+                Ok(wallet) => Ok(Arc::new(wallet)),
+                Err(damage @ LedgerError::Damaged(_)) => Err(damage.into()),
+                Err(failure) => return Err(failure.into()),
+            };
         Ok(Self {
             home,
             observer,
             site,
             signer,
+            is_practice: *is_practice,
             wallet: RwLock::new(wallet),
             replaced: watch::Sender::new(()),
             operating: Mutex::new(()),
@@ -130,8 +133,13 @@ impl Sidecar {
             old.ledger.close().await;
         }
         let archive = purser_ledger::repair(&self.site, &settings, damage.clone())?;
-        let wallet =
-            Wallet::open(&self.home, &self.site, self.signer.clone(), self.observer.clone())?;
+        let wallet = Wallet::open(
+            &self.home,
+            &self.site,
+            self.signer.clone(),
+            self.is_practice,
+            self.observer.clone(),
+        )?;
         *self.wallet.write() = Ok(Arc::new(wallet));
         self.replaced.send_replace(());
         let agents = Vec::from_iter(settings.agent_tokens.keys());

@@ -15,6 +15,9 @@ use crate::wallet::Wallet;
 
 /// A slow provider must not hold up a status.
 const PATIENCE: Duration = Duration::from_secs(5);
+const PRACTICE: &str = "This is a practice wallet, for test networks only: never send it real money. \
+    Free test USDC comes from https://faucet.circle.com. To move to real money, the user runs \
+    `purser init` in their own terminal, and this session follows with no restart.";
 const RECENT: u32 = 20;
 
 impl Wallet {
@@ -36,6 +39,7 @@ impl Wallet {
             pending: if overview.is_damaged { 0 } else { self.pending(role).await?.len() },
             balances: Vec::new(),
             funding,
+            practice: in_force.is_practice.then(|| PRACTICE.to_owned()),
         })
     }
 

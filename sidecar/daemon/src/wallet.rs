@@ -34,6 +34,7 @@ impl Wallet {
         home: &Home,
         site: &Site,
         signer: Arc<Signer>,
+        is_practice: bool,
         observer: Observer,
     ) -> Result<Self, LedgerError> {
         let (ledger, settings) = Ledger::open(site)?;
@@ -47,7 +48,7 @@ impl Wallet {
             calls: Calls::default(),
             kept: Kept::new(home.kept()),
             changed: Notify::new(),
-            in_force: RwLock::new(Arc::new(InForce::new(settings, address)?)),
+            in_force: RwLock::new(Arc::new(InForce::new(settings, address, is_practice)?)),
             clock: site.clock.clone(),
         })
     }

@@ -8,6 +8,7 @@ use zeroize::Zeroizing;
 
 use crate::{KeyError, Phrase, fill_randomly};
 
+const PRACTICE: &str = "practice wallet, no secret";
 const MOST_MEMORY: u128 = 512 << 20;
 const OUT_OF_RANGE: KeyError = KeyError::BadKeystore("its scrypt parameters are out of range");
 
@@ -17,6 +18,15 @@ pub struct Password(Zeroizing<String>);
 impl Password {
     pub fn new(text: &str) -> Self {
         Self(Zeroizing::new(text.to_owned()))
+    }
+
+    /// No secret. A key under it is anybody's, so it is never used for real money.
+    pub fn of_practice() -> Self {
+        Self::new(PRACTICE)
+    }
+
+    pub fn is_of_practice(&self) -> bool {
+        *self.normalised() == PRACTICE
     }
 
     pub(crate) fn as_typed(&self) -> &str {

@@ -10,7 +10,7 @@ mod web3;
 pub use keystore::{Password, encrypt};
 pub use phrase::Phrase;
 pub use sealer::{ConnectSeal, Sealer};
-pub use secret::Secret;
+pub use secret::{Secret, Unlocked};
 pub use signer::Signer;
 
 /// No variant holds any part of a secret.

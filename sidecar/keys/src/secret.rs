@@ -9,9 +9,25 @@ pub enum Secret {
     EvmKey(Zeroizing<[u8; 32]>),
 }
 
+/// An opened keystore.
+pub struct Unlocked {
+    pub secret: Secret,
+    /// It rests on the password, and not on any file that could be edited.
+    pub is_practice: bool,
+}
+
+impl Unlocked {
+    pub fn open(keystore: &[u8], password: &Password) -> Result<Self, KeyError> {
+        Ok(Self {
+            secret: Secret::decrypt(keystore, password)?,
+            is_practice: password.is_of_practice(),
+        })
+    }
+}
+
 impl Secret {
     /// Opens our keystore, or a Web3 Secret Storage file.
-    pub fn decrypt(file: &[u8], password: &Password) -> Result<Self, KeyError> {
+    pub(crate) fn decrypt(file: &[u8], password: &Password) -> Result<Self, KeyError> {
         #[derive(serde::Deserialize)]
         struct Versioned {
             version: u32,

@@ -12,6 +12,7 @@ from .errors import SignerRequestError, bad_request
 
 MCP_SERVER_NAME = "pearl-connect"
 TOKEN_ENV_VAR = "PEARL_CONNECT_TOKEN"
+REAL_WALLET = ("keystore.json", "agents")
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,9 @@ class Workspace:
         home = entry.get("env", {}).get("PURSER_HOME")
         args = entry.get("args", [])
         agent = args[args.index("--agent") + 1] if "--agent" in args[:-1] else "default"
+        if home and not any(os.path.exists(Path(home, name)) for name in REAL_WALLET):
+            # Until there is a real wallet, the tools use this one.
+            home = Path(home, "practice")
         token = _read(Path(home, "agents", f"{agent}.token")) if home else None
         if not token:
             # The home is out of this process's sight, as it can be in a sandbox.

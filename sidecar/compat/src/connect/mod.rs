@@ -11,6 +11,7 @@ use axum::Router;
 use axum::extract::FromRef;
 use axum::http::StatusCode;
 use axum::routing::{any, get, post};
+use purser_api::Invocation;
 use purser_daemon::App;
 
 /// Tells an MCP server to offer the `settings` tool.
@@ -19,6 +20,7 @@ pub const SETTINGS_TOOL: &str = "PURSER_SETTINGS_TOOL";
 pub struct Options {
     /// The executable that serves `/mcp/`.
     pub program: PathBuf,
+    pub invocation: Invocation,
     /// Agents may know which mode Pearl's guardrail is in.
     pub shows_mode: bool,
 }

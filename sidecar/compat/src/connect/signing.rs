@@ -1,6 +1,5 @@
 //! The routes that send and sign.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
@@ -8,9 +7,10 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use purser_api::{Acted, Action, PaymentView, Preflight, Settlement, Wanted};
 use purser_core::{Account, PaymentState, Quantity, Refusal, Rule};
-use purser_daemon::{Agent, App, Waits};
+use purser_daemon::{Agent, Waits};
 use serde_json::{Value, json};
 
+use super::Shared;
 use crate::json::{Fields, Problem};
 
 const APPROVAL_SECONDS: u64 = 3;
@@ -20,27 +20,27 @@ const RECEIPT_SECONDS: u64 = 60;
 
 type Answer = Result<Json<Value>, Problem>;
 
-pub async fn safe_transaction(agent: Agent, State(app): State<Arc<App>>, body: Fields) -> Answer {
-    send(&app, &agent, body, Account::Safe).await
+pub async fn safe_transaction(agent: Agent, State(shared): State<Shared>, body: Fields) -> Answer {
+    send(&shared, &agent, body, Account::Safe).await
 }
 
-pub async fn sign_and_send(agent: Agent, State(app): State<Arc<App>>, body: Fields) -> Answer {
-    send(&app, &agent, body, Account::Eoa).await
+pub async fn sign_and_send(agent: Agent, State(shared): State<Shared>, body: Fields) -> Answer {
+    send(&shared, &agent, body, Account::Eoa).await
 }
 
-pub async fn sign_message(agent: Agent, State(app): State<Arc<App>>, mut body: Fields) -> Answer {
+pub async fn sign_message(agent: Agent, State(shared): State<Shared>, mut body: Fields) -> Answer {
     let action = Action::Digest { digest: body.required("digest")? };
-    Ok(Json(json!({ "signature": act(&app, &agent, action, body, None).await?.signature })))
+    Ok(Json(json!({ "signature": act(&shared, &agent, action, body, None).await?.signature })))
 }
 
 pub async fn sign_typed_data(
     agent: Agent,
-    State(app): State<Arc<App>>,
+    State(shared): State<Shared>,
     mut body: Fields,
 ) -> Answer {
     let (chain, data) = (body.required("chain")?, body.required("typed_data")?);
     let action = Action::TypedData { chain, data, via_safe: body.optional("via_safe")? };
-    Ok(Json(json!({ "signature": act(&app, &agent, action, body, None).await?.signature })))
+    Ok(Json(json!({ "signature": act(&shared, &agent, action, body, None).await?.signature })))
 }
 
 pub async fn preflight(
@@ -52,13 +52,13 @@ pub async fn preflight(
     Ok(Json(wallet.preflight(&agent, &call(&mut body, account)?).await))
 }
 
-async fn send(app: &App, agent: &Agent, mut body: Fields, account: Account) -> Answer {
+async fn send(shared: &Shared, agent: &Agent, mut body: Fields, account: Account) -> Answer {
     let action = call(&mut body, account)?;
     let seconds = body.optional("timeout")?.unwrap_or(RECEIPT_SECONDS);
     let waits = body.optional("wait_for_receipt")?.unwrap_or(false);
     let for_receipt = waits.then(|| Duration::from_secs(seconds));
     let Done { payment, broadcast_error, settlement, .. } =
-        act(app, agent, action, body, for_receipt).await?;
+        act(shared, agent, action, body, for_receipt).await?;
     let mut answer = settlement.map_or(json!({ "tx_hash": payment.tx_hash }), |read| json!(read));
     if let Some((fields, error)) = answer.as_object_mut().zip(broadcast_error) {
         fields.insert("broadcast_error".to_owned(), json!(error));
@@ -98,7 +98,7 @@ struct Done {
 }
 
 async fn act(
-    app: &App,
+    Shared { app, options, .. }: &Shared,
     Agent(wallet, agent): &Agent,
     action: Action,
     mut body: Fields,
@@ -129,7 +129,7 @@ async fn act(
         _ if why.rule == Rule::WouldRevert => "would_revert",
         _ => "not_signed",
     };
-    Err(rejection(why, outcome, payment))
+    Err(rejection(why.rule.because(options.invocation.spell(&why.detail)), outcome, payment))
 }
 
 /// Connect answers 400 to all that it does not sign, so the fields tell the cases apart.

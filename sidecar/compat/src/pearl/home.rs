@@ -2,8 +2,7 @@
 //! wipes at each start.
 
 use std::fs;
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use purser_api::{Documents, Home};
 use purser_core::{Refusal, Rule};
@@ -67,19 +66,4 @@ fn first_choice(found: Found, had_a_home: bool) -> Chosen {
         chosen.protected.mode = Mode::Restricted;
     }
     chosen
-}
-
-/// Sessions run this copy, because Pearl overwrites its own in place on an update.
-pub fn install(home: &Home, program: &Path) -> io::Result<PathBuf> {
-    let dir = home.dir().join("bin");
-    fs::create_dir_all(&dir)?;
-    let [path, partial, old] = ["purser", "purser-new", "purser-old"]
-        .map(|name| dir.join(name).with_extension(std::env::consts::EXE_EXTENSION));
-    let _ = fs::remove_file(&partial);
-    fs::copy(program, &partial)?;
-    // Windows lets a running program be renamed, but not replaced.
-    let _ = fs::rename(&path, &old);
-    fs::rename(&partial, &path)?;
-    let _ = fs::remove_file(old);
-    Ok(path)
 }

@@ -27,10 +27,10 @@ use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use parking_lot::Mutex;
-use purser_api::Home;
+use purser_api::{Home, Invocation};
 use purser_core::{AgentId, Refusal};
 use purser_daemon::{App, Failure, Happening, Role, Server, Sidecar, Token, native_routes};
-use purser_keys::{ConnectSeal, Password, Secret};
+use purser_keys::{ConnectSeal, Password, Unlocked};
 use purser_ledger::Settings;
 use serde_json::{Value, json};
 use zeroize::Zeroizing;
@@ -84,11 +84,13 @@ impl Pearl {
         let env = Env::read(&log)?;
         let keystore = std::fs::read_to_string(KEYSTORE)
             .map_err(|error| format!("cannot read {KEYSTORE}: {error}"))?;
-        let secret = Secret::decrypt(keystore.as_bytes(), &Password::new(&password));
-        let secret = secret.map_err(|error| format!("cannot open {KEYSTORE}: {error}"))?;
-        let settings_file = SettingsFile::new(&env.store, ConnectSeal::new(&secret)?);
-        let (home, lock) = home::open(base, &secret, &keystore, &env.store, settings_file.read())?;
-        let program = home::install(&home, program).map_err(|error| {
+        let key = Unlocked::open(keystore.as_bytes(), &Password::new(&password));
+        let key = key.map_err(|error| format!("cannot open {KEYSTORE}: {error}"))?;
+        let settings_file = SettingsFile::new(&env.store, ConnectSeal::new(&key.secret)?);
+        let (home, lock) =
+            home::open(base, &key.secret, &keystore, &env.store, settings_file.read())?;
+        // Sessions run this copy, because Pearl overwrites its own in place on an update.
+        let program = home.install(program).map_err(|error| {
             format!("cannot copy the executable into {}: {error}", home.dir().display())
         })?;
 
@@ -100,7 +102,7 @@ impl Pearl {
         };
         let harness = Mutex::new(Harness::saved(&home));
         let server =
-            Server::bind(Sidecar::open(home, lock, &secret, Arc::new(observer))?, env.port).await?;
+            Server::bind(Sidecar::open(home, lock, &key, Arc::new(observer))?, env.port).await?;
         let service = Arc::new(Service {
             app: server.app.clone(),
             password: PasswordCheck::new(server.app.sidecar.seal(), &password),
@@ -117,9 +119,9 @@ impl Pearl {
             mirror: Default::default(),
         });
         match service.app.sidecar.damage() {
-            Some(damage) => service
-                .log
-                .write(Level::Error, format!("{damage}, as `{}`", service.operator_command())),
+            Some(damage) => {
+                service.log.write(Level::Error, service.invocation().spell(&damage.detail))
+            }
             None => {
                 service.renew_token().await?;
                 service.seal_networks().await?;
@@ -135,6 +137,7 @@ impl Pearl {
         service.log.write(Level::Info, format!("listening on {}", server.app.url));
         let options = connect::Options {
             program: service.program.clone(),
+            invocation: service.invocation(),
             shows_mode: service.env.shows_mode,
         };
         let routes = Router::new()
@@ -176,8 +179,8 @@ impl Service {
         }
     }
 
-    fn operator_command(&self) -> String {
-        self.app.sidecar.home.command(&self.program, &[])
+    fn invocation(&self) -> Invocation {
+        Invocation::new(&self.program, Some(self.app.sidecar.home.dir()))
     }
 }
 
@@ -207,9 +210,9 @@ async fn overview(State(service): State<Arc<Service>>) -> Result<Json<Value>, Fa
     Ok(Json(json!({
         "address": status.address,
         "has_limits": in_force.settings.pearl.as_ref().is_none_or(|pearl| pearl.has_limits),
-        "frozen": status.frozen,
+        "frozen": status.frozen.map(|why| service.invocation().spell(&why)),
         "pending": status.pending,
-        "operator_command": service.operator_command(),
+        "operator_command": service.invocation().command(&[]),
     })))
 }
 

@@ -12,7 +12,7 @@ use axum::extract::DefaultBodyLimit;
 use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 use purser_api::{Endpoint, MOST_REQUEST_BYTES};
-use purser_core::{Refusal, Rule};
+use purser_core::{Digest, Refusal, Rule, random_bytes};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -37,6 +37,8 @@ pub struct App {
     pub url: String,
     brake: Brake,
     challenges: Challenges,
+    /// The hash of the `Authorization` that stops it.
+    stopper: Digest,
     stopping: CancellationToken,
 }
 
@@ -68,11 +70,19 @@ impl Server {
         let address = listener.local_addr().map_err(failed)?;
         let url = format!("http://{address}");
         save(&sidecar.home.port_file(), &format!("{}\n", address.port()))?;
-        let endpoint = Endpoint { url: url.clone(), pid: std::process::id() };
+        let stop_token = Digest(random_bytes()?).to_string();
+        let stopper = Digest::of(format!("Bearer {stop_token}"));
+        let endpoint = Endpoint { url: url.clone(), pid: std::process::id(), stop_token };
         save(&sidecar.home.endpoint(), &serde_json::json!(endpoint).to_string())?;
         let (brake, challenges) = (Brake::default(), Challenges::new()?);
-        let app =
-            Arc::new(App { sidecar, url, brake, challenges, stopping: CancellationToken::new() });
+        let app = Arc::new(App {
+            sidecar,
+            url,
+            brake,
+            challenges,
+            stopper,
+            stopping: CancellationToken::new(),
+        });
         Ok(Self { listener, app })
     }
 
@@ -87,7 +97,7 @@ impl Server {
         let serve =
             axum::serve(listener, routes.into_make_service()).with_graceful_shutdown(stopping);
         let overdue = async {
-            stop.await;
+            app.stopping.run_until_cancelled(stop).await;
             app.stopping.cancel();
             tokio::time::sleep(GRACE).await;
         };

@@ -6,7 +6,8 @@ use std::sync::atomic::Ordering;
 
 use axum::body::{Body, Bytes};
 use axum::extract::{DefaultBodyLimit, FromRequest, Path, Request, State};
-use axum::http::header::CONTENT_TYPE;
+use axum::http::HeaderMap;
+use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
 use axum::response::IntoResponse;
 use axum::routing::{get, post, put};
 use axum::{Json, Router};
@@ -38,6 +39,7 @@ pub fn native_routes(app: Arc<App>) -> Router {
         .route("/v1/status", get(status))
         .route("/v1/pending", get(pending))
         .route("/v1/policy", get(policy))
+        .route("/v1/stop", post(stop))
         .route("/v1/freeze", post(freeze))
         .route("/v1/sessions/{session}", put(session))
         .route("/v1/calls", post(begin))
@@ -101,6 +103,15 @@ async fn policy(Bearer(wallet, role): Bearer) -> Answer<String> {
 
 async fn freeze(Agent(wallet, agent): Agent) -> Answer<()> {
     Ok(Json(wallet.freeze(format!("the token of agent {agent}")).await?))
+}
+
+async fn stop(State(app): State<Arc<App>>, headers: HeaderMap) -> Answer<()> {
+    if headers.get(AUTHORIZATION).map(Digest::of) != Some(app.stopper) {
+        let why = Rule::Unauthorized.because("this is not the token in sidecar.json");
+        return Err(app.failed_login("/v1/stop", why).await);
+    }
+    app.stopping.cancel();
+    Ok(Json(()))
 }
 
 /// The body never ends, so the session closes when the connection does.
