@@ -16,7 +16,7 @@ use crate::files::Files;
 use crate::web::{End, Request, Response};
 
 /// In UTF-16 code units, as ada-agent-wallet counts.
-const PAGE: usize = 20_000;
+pub const PAGE: usize = 20_000;
 /// Models take up to 5 MB of base64.
 const MOST_IMAGE_BYTES: usize = 3_500_000;
 const IMAGES: [(&str, &[u8]); 4] =
@@ -31,7 +31,7 @@ pub struct Answer {
     pub head: Head,
     /// Present if it was paid for.
     pub delivery: Option<Delivery>,
-    body: Bytes,
+    pub body: Bytes,
 }
 
 /// A stored format.
@@ -44,6 +44,9 @@ pub struct Head {
     retry_after: Option<String>,
     pub redirect: Option<Redirect>,
     incomplete: Option<String>,
+    /// With this, the body is that tool's JSON-RPC answer.
+    pub tool: Option<String>,
+    pub signed_in: Option<bool>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -57,12 +60,12 @@ pub struct Redirect {
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Content {
-    truncated: bool,
+    pub truncated: bool,
     bytes: usize,
     next_offset: Option<usize>,
     file: Option<String>,
     file_error: Option<String>,
-    body: Option<String>,
+    pub body: Option<String>,
     #[serde(skip)]
     pub image: Option<ContentBlock>,
 }
@@ -94,8 +97,18 @@ impl Answer {
             retry_after: header("retry-after"),
             redirect,
             incomplete: incomplete.map(str::to_owned),
+            tool: None,
+            signed_in: None,
         };
         Self { head, delivery: None, body: response.body.into() }
+    }
+
+    pub fn of_tool(response: Response, tool: &str) -> Self {
+        let mut answer = Self::new(response, None);
+        (answer.head.tool, answer.head.content_type) = (Some(tool.to_owned()), None);
+        let unreadable = "the answer broke off or is over the limit of 16 MiB, and cannot be read";
+        answer.head.incomplete = answer.head.incomplete.map(|_| unreadable.to_owned());
+        answer
     }
 
     /// What the sidecar reads, then what it keeps unread.
@@ -112,21 +125,11 @@ impl Answer {
     pub fn content(&self, offset: usize, files: &Files) -> Content {
         let kind = self.head.content_type.as_ref().and_then(|kind| kind.parse::<Mime>().ok());
         let Some(text) = self.text(kind.as_ref()) else {
-            let subtype = kind.as_ref().map_or("", |kind| kind.subtype().as_str());
-            let ending = if is_among(subtype, FILE_ENDINGS) { subtype } else { "bin" };
-            let content = Content {
-                bytes: self.body.len(),
-                image: self.image(kind.as_ref()),
-                ..Content::default()
-            };
-            return content.saved(files, &self.body, ending);
+            let image = image(&self.body, kind.as_ref()).filter(|_| self.head.incomplete.is_none());
+            let content = Content { bytes: self.body.len(), image, ..Content::default() };
+            return content.saved(files, &self.body, ending_for(kind.as_ref()));
         };
-        let content = page(&text, offset);
-        // A free answer is not stored, so its rest cannot be read by offset.
-        if content.truncated && self.delivery.is_none() {
-            return Content { next_offset: None, ..content }.saved(files, text.as_bytes(), "txt");
-        }
-        content
+        paged(&text, offset, self.delivery.is_some(), files)
     }
 
     fn text(&self, kind: Option<&Mime>) -> Option<String> {
@@ -142,14 +145,28 @@ impl Answer {
         let encoding = charset.and_then(|name| Encoding::for_label(name.as_str().as_bytes()));
         is_text.then(|| encoding.unwrap_or(UTF_8).decode(&self.body).0.into_owned())
     }
+}
 
-    /// A model's API rejects the whole conversation over one image that is not what it says.
-    fn image(&self, kind: Option<&Mime>) -> Option<ContentBlock> {
-        let fits = self.body.len() <= MOST_IMAGE_BYTES && self.head.incomplete.is_none();
-        kind.filter(|kind| fits && kind.type_() == mime::IMAGE)?;
-        let (subtype, _) = IMAGES.iter().find(|(_, start)| self.body.starts_with(start))?;
-        Some(ContentBlock::image(BASE64_STANDARD.encode(&self.body), format!("image/{subtype}")))
+/// A model's API rejects the whole conversation over one image that is not what it says.
+pub fn image(bytes: &[u8], kind: Option<&Mime>) -> Option<ContentBlock> {
+    kind.filter(|kind| bytes.len() <= MOST_IMAGE_BYTES && kind.type_() == mime::IMAGE)?;
+    let (subtype, _) = IMAGES.iter().find(|(_, start)| bytes.starts_with(start))?;
+    Some(ContentBlock::image(BASE64_STANDARD.encode(bytes), format!("image/{subtype}")))
+}
+
+pub fn ending_for(kind: Option<&Mime>) -> &str {
+    kind.map(|kind| kind.subtype().as_str())
+        .filter(|subtype| is_among(subtype, FILE_ENDINGS))
+        .unwrap_or("bin")
+}
+
+/// A free answer is not kept, so its rest cannot be read by offset, and is saved instead.
+pub fn paged(text: &str, offset: usize, is_kept: bool, files: &Files) -> Content {
+    let content = page(text, offset);
+    if content.truncated && !is_kept {
+        return Content { next_offset: None, ..content }.saved(files, text.as_bytes(), "txt");
     }
+    content
 }
 
 impl Redirect {

@@ -4,15 +4,19 @@
 mod answer;
 #[cfg(test)]
 mod boundaries;
+mod browse;
 mod callers;
 mod files;
 mod http;
+mod progress;
 mod purchase;
+mod remote;
 mod results;
 mod run;
 mod server;
 mod session;
 mod signing;
+mod tool_answer;
 mod tools;
 mod web;
 mod workspace;
@@ -31,6 +35,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::callers::{Callers, Watched};
 use crate::files::Files;
+use crate::remote::Links;
 use crate::session::Session;
 use crate::web::Web;
 pub use crate::workspace::{Launch, Provisioned, provision};
@@ -57,6 +62,7 @@ struct Context {
     /// There was no real wallet when it started.
     began_in_practice: bool,
     web: Web,
+    links: Links,
     files: Files,
     call_limit: Duration,
     shows_settings: bool,
@@ -123,6 +129,7 @@ impl Context {
             began_in_practice: locator.practice_starter().is_some(),
             session: Session::new(Client::new(locator), files.clone()),
             web: Web::default(),
+            links: Links::default(),
             files,
             call_limit,
             shows_settings,

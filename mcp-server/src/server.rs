@@ -15,17 +15,20 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::Context;
 use crate::answer::Answer;
 use crate::callers::Caller;
-use crate::purchase::Purchase;
+use crate::progress;
+use crate::purchase::{Order, Purchase};
 use crate::results::{self, Shown};
 use crate::run::Run;
 use crate::signing::Signing;
 use crate::tools::{
-    self, Fetch, NoArguments, PaymentStatus, ReadResult, ToSign, TransactionStatus,
+    self, Discover, Fetch, McpCall, McpTools, NoArguments, PaymentStatus, ReadResult, ToSign,
+    TransactionStatus,
 };
 
 /// Long enough for an operator who is already looking.
@@ -68,6 +71,13 @@ impl ServerHandler for Server {
         let unseen = |why| Ok(results::failure_to_look_up(&why));
         let result = match call.name.as_ref() {
             "x402_fetch" => self.fetch(arguments, caller).await,
+            "x402_mcp_call" => {
+                // Over HTTP, a report would begin the response, which is how we know that a caller was told.
+                let call = async |progress| self.call_remote(arguments, progress, caller).await;
+                progress::relayed(&request, over_http.is_none(), call).await
+            }
+            "x402_mcp_tools" => self.list_remote(arguments).await,
+            "x402_discover" => self.discover(arguments).await,
             "wallet_status" => sidecar.status().await.map(results::success),
             "wallet_info" => sidecar.wallet_info().await.map(results::success),
             "transfer" => self.sign::<tools::Transfer>(arguments, caller).await,
@@ -97,7 +107,51 @@ impl Server {
     async fn fetch(&self, arguments: Value, caller: Caller) -> Result<CallToolResult, Refusal> {
         let fetch: Fetch = parse(arguments)?;
         let (quote_only, max_price) = (fetch.quote_only, fetch.max_price.clone());
-        let order = fetch.into_order()?;
+        self.buy(fetch.into_order()?, quote_only, max_price, None, caller).await
+    }
+
+    async fn call_remote(
+        &self,
+        arguments: Value,
+        progress: Option<mpsc::Sender<Value>>,
+        caller: Caller,
+    ) -> Result<CallToolResult, Refusal> {
+        let call: McpCall = parse(arguments)?;
+        let (quote_only, max_price) = (call.quote_only, call.max_price.clone());
+        self.buy(call.into_order()?, quote_only, max_price, progress, caller).await
+    }
+
+    async fn list_remote(&self, arguments: Value) -> Result<CallToolResult, Refusal> {
+        let asked: McpTools = parse(arguments)?;
+        let (transport, server) = (asked.transport, asked.server()?);
+        self.in_time(self.0.list_tools(&server, transport)).await
+    }
+
+    async fn discover(&self, arguments: Value) -> Result<CallToolResult, Refusal> {
+        let Discover { query, limit } = parse(arguments)?;
+        let query = query.as_deref().map(str::trim).filter(|query| !query.is_empty());
+        self.in_time(self.0.discover(query, limit.unwrap_or(10).clamp(1, 50))).await
+    }
+
+    async fn in_time(
+        &self,
+        work: impl Future<Output = Result<Value, Refusal>>,
+    ) -> Result<CallToolResult, Refusal> {
+        let late = || {
+            Rule::SellerUnreachable
+                .because(format!("no answer came within {} seconds", self.0.call_limit.as_secs()))
+        };
+        timeout(self.0.call_limit, work).await.map_err(|_| late())?.map(results::success)
+    }
+
+    async fn buy(
+        &self,
+        order: Order,
+        quote_only: bool,
+        max_price: Option<String>,
+        progress: Option<mpsc::Sender<Value>>,
+        caller: Caller,
+    ) -> Result<CallToolResult, Refusal> {
         let subject = match quote_only {
             true => Subject::Quote,
             false => Subject::Request {
@@ -105,8 +159,13 @@ impl Server {
                 request_id: order.request_id.clone(),
             },
         };
-        let purchase =
-            Purchase { subject, order: Some(order), max_price, approval_wait: APPROVAL_WAIT };
+        let purchase = Purchase {
+            subject,
+            order: Some(order),
+            max_price,
+            approval_wait: APPROVAL_WAIT,
+            progress,
+        };
         Run::start(purchase, &self.0, caller).await.ok_or_else(cancelled)
     }
 
@@ -164,7 +223,13 @@ impl Server {
         let mut payment = sidecar.payment(id).await?;
         let result = if payment.payment.is_x402() {
             let subject = Subject::Payment(id);
-            let purchase = Purchase { subject, order: None, max_price: None, approval_wait: wait };
+            let purchase = Purchase {
+                subject,
+                order: None,
+                max_price: None,
+                approval_wait: wait,
+                progress: None,
+            };
             Run::start(purchase, &self.0, caller.clone()).await
         } else {
             let signing =

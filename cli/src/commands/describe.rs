@@ -91,7 +91,7 @@ fn allowed<T: Display>(list: &Allowed<T>, anything: &str) -> String {
 
 /// What differs from the built-in. Providers are shown by origin, since a path may hold a key.
 pub fn config(text: &str) -> Result<Vec<String>, Refusal> {
-    let (Config { catalog, networks: uses, .. }, builtin) =
+    let (Config { catalog, networks: uses, bazaar, .. }, builtin) =
         (&read_config(text)?, Catalog::builtin());
     let networks = catalog.networks().skip(builtin.networks().count()).map(|info| {
         let origins: Vec<_> =
@@ -126,5 +126,11 @@ pub fn config(text: &str) -> Result<Vec<String>, Refusal> {
             .flatten()
             .map(move |fact| format!("On {}, {fact}", catalog.network_name(network)))
     });
-    Ok(networks.chain(uses).chain(tokens).collect())
+    let bazaar = (*bazaar != read_config("")?.bazaar).then(|| {
+        format!(
+            "The catalogue of things to buy is read from {}",
+            bazaar.origin().ascii_serialization()
+        )
+    });
+    Ok(networks.chain(uses).chain(tokens).chain(bazaar).collect())
 }

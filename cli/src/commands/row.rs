@@ -107,6 +107,7 @@ fn signed(via: Via) -> String {
             format!("{} calls {}: {}", call.from, call.target, call.decoded.unwrap_or(call.data))
         }
         Via::TypedData(data) => format!("{} signs {}", data.from, quoted(&data.primary_type)),
+        Via::SignIn { from, origin, .. } => format!("{from} signs in to {origin}"),
         Via::Digest { digest } => format!("signs the digest 0x{digest}"),
     }
 }

@@ -1,6 +1,7 @@
 //! A first policy, from one network and one figure.
 
 use anyhow::{Result, anyhow, ensure};
+use purser_core::text::quoted;
 use purser_core::{Amount, Asset, Catalog};
 use serde_json::json;
 
@@ -56,10 +57,15 @@ pub fn usdc_on(catalog: &Catalog, network: &str) -> Result<Asset> {
 
 /// Whole dollars, as people type them. Bare digits are never the smallest unit here.
 pub fn daily_cap(catalog: &Catalog, usdc: &Asset, typed: &str) -> Result<Amount> {
-    let typed = typed.trim().to_uppercase();
+    let upper = typed.trim().to_uppercase();
     let number =
-        typed.trim_start_matches('$').trim_end_matches("USDC").trim_end_matches("USD").trim();
-    let amount = catalog.amount(&format!("{number} USDC"), usdc)?;
+        upper.trim_start_matches('$').trim_end_matches("USDC").trim_end_matches("USD").trim();
+    let amount = catalog.amount(&format!("{number} USDC"), usdc).map_err(|_| {
+        anyhow!(
+            "{} is not a number of USDC for a daily cap; write it like 20 or 1200.50",
+            quoted(typed)
+        )
+    })?;
     ensure!(!amount.is_zero(), "the daily cap must be above zero");
     Ok(amount)
 }

@@ -1,19 +1,26 @@
 //! One purchase, from the call to the answer.
 
 mod seller;
+mod sign_in;
 mod steps;
+mod tool;
 
 use std::time::Duration;
 
 use purser_api::{CallId, PaymentView, Subject};
-use purser_core::{Digest, Refusal, RequestId};
+use purser_core::{Digest, Refusal, RequestId, Rule};
 use rmcp::model::CallToolResult;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::sync::mpsc;
 
 use crate::answer::Answer;
+use crate::remote::ToolCall;
 use crate::results::{self, Shown};
 use crate::run::{Outcome, Steps};
 use crate::web::Request;
+
+pub const MOST_REASON_CHARS: usize = 1000;
 
 type Run = crate::run::Run<Purchase>;
 
@@ -24,6 +31,27 @@ pub struct Order {
     pub fingerprint: Digest,
     pub request_id: Option<RequestId>,
     pub reason: String,
+    /// With this, `request` is an MCP server's URL and headers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool: Option<ToolCall>,
+}
+
+impl Order {
+    pub fn new(
+        request: Request,
+        fingerprint: Digest,
+        request_id: Option<String>,
+        reason: &str,
+    ) -> Result<Self, Refusal> {
+        if !(3..=MOST_REASON_CHARS).contains(&reason.trim().chars().count()) {
+            return Err(Rule::Reason.because("a reason of 3 to 1000 characters is required"));
+        }
+        let request_id = request_id
+            .map(|id| id.parse())
+            .transpose()
+            .map_err(|why| Rule::BadRequest.because(why))?;
+        Ok(Self { request, fingerprint, request_id, reason: reason.trim().to_owned(), tool: None })
+    }
 }
 
 pub struct Purchase {
@@ -32,6 +60,8 @@ pub struct Purchase {
     pub order: Option<Order>,
     pub max_price: Option<String>,
     pub approval_wait: Duration,
+    /// Takes the progress that a seller's tool reports.
+    pub progress: Option<mpsc::Sender<Value>>,
 }
 
 impl Steps for Run {

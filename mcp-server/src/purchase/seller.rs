@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use purser_api::{Delivery, PaymentView};
-use purser_core::{Payable, Refusal, Rule};
+use purser_core::{Payable, PaymentId, Refusal, Rule};
+use reqwest::header::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 
 use super::{Order, Outcome, Run};
 use crate::answer::{Answer, Redirect};
+use crate::remote::Tender;
 use crate::web::{End, Reach, Request};
 use crate::x402::{self, Challenge};
 
@@ -20,7 +22,7 @@ const FETCH_IT: &str = "fetch that URL with max_price \"0\"";
 pub struct Notes {
     pub order: Order,
     /// The request that was answered 402, if redirects made it another than the order's.
-    redirected: Option<Request>,
+    pub redirected: Option<Request>,
     pub challenge: Challenge,
 }
 
@@ -31,6 +33,10 @@ impl Run {
         reach: &Reach,
         order: Order,
     ) -> Result<Result<Notes, Answer>, Refusal> {
+        if let Some(tool) = &order.tool {
+            let asked = self.ask_tool(reach, &order, tool).await?;
+            return Ok(asked.map(|challenge| Notes { order, redirected: None, challenge }));
+        }
         let followed =
             self.context.web.follow(reach, order.request.clone(), self.context.call_limit);
         let (last, response) = tokio::select! {
@@ -54,15 +60,41 @@ impl Run {
         offer: usize,
         payload: &Payable,
     ) -> Result<Outcome, Refusal> {
-        let (request, header) = (notes.priced(), notes.challenge.header(offer, payload)?);
         let patience =
             notes.challenge.offer(offer).map_or(SETTLING, |offer| offer.lifetime() + SETTLING);
-        let response = match self.context.web.send(reach, request, Some(header), patience).await {
-            Err(why) if why.rule == Rule::SellerUnreachable => {
-                return Err(Rule::NoAnswer.because(format!("the payment was signed, then {why}")));
+        let answer = match (&notes.order.tool, notes.challenge.tender(offer, payload)?) {
+            (Some(tool), tender) => self.call_paid(reach, notes, tool, tender, patience).await,
+            (None, Tender::Header(name, value)) => {
+                self.fetch_paid(reach, notes, payment.id, (name, value), patience).await
             }
-            response => response?,
+            (None, Tender::Meta(_)) => {
+                Err(Rule::AnswerGone.because("the tool that was paid for is not on record"))
+            }
         };
+        let answer = answer.map_err(|why| match why.rule {
+            Rule::SellerUnreachable => {
+                Rule::NoAnswer.because(format!("the payment was signed, then {why}"))
+            }
+            _ => why,
+        })?;
+        let kept = self.context.session.deliver(payment.id, answer.for_keeping()?).await;
+        let is_done =
+            kept.is_some() && answer.delivery.as_ref().is_some_and(|delivery| delivery.is_final);
+        let payment = kept.unwrap_or(payment);
+        let result = Some(self.show(&answer, Some(&payment), false));
+        Ok(Outcome { result, completes: is_done.then_some(payment.id) })
+    }
+
+    async fn fetch_paid(
+        &self,
+        reach: &Reach,
+        notes: &Notes,
+        payment: PaymentId,
+        header: (HeaderName, HeaderValue),
+        patience: Duration,
+    ) -> Result<Answer, Refusal> {
+        let request = notes.priced();
+        let response = self.context.web.send(reach, request, Some(header), patience).await?;
         let report = x402::report(&response);
         let onward = response
             .redirect()
@@ -72,11 +104,10 @@ impl Run {
         let is_final = (has_goods || report.success) && response.end != End::BrokeOff;
         let mut answer = Answer::new(response, notes.redirected.as_ref());
         answer.delivery = Some(Delivery { is_final, report: report.clone() });
-        let session = &self.context.session;
         if let Some((to, next)) = onward {
             // Kept before it is followed, so that a crash loses neither receipt nor address.
             answer.head.redirect = Some(Redirect::not_followed(to.clone(), FETCH_IT));
-            session.deliver(payment.id, answer.for_keeping()?).await;
+            self.context.session.deliver(payment, answer.for_keeping()?).await;
             match self.collect(reach, next, patience).await {
                 Ok(goods) => {
                     answer = goods;
@@ -85,12 +116,7 @@ impl Run {
                 Err(why) => answer.head.redirect = Some(Redirect::not_followed(to, &why.detail)),
             }
         }
-        let kept = session.deliver(payment.id, answer.for_keeping()?).await;
-        let is_done =
-            kept.is_some() && answer.delivery.as_ref().is_some_and(|delivery| delivery.is_final);
-        let payment = kept.unwrap_or(payment);
-        let result = Some(self.show(&answer, Some(&payment), false));
-        Ok(Outcome { result, completes: is_done.then_some(payment.id) })
+        Ok(answer)
     }
 
     /// Follows a paid redirect, without the payment.
@@ -119,6 +145,6 @@ impl Notes {
 pub fn read_notes(context: Option<String>) -> Result<Notes, Refusal> {
     context.and_then(|context| serde_json::from_str(&context).ok()).ok_or_else(|| {
         Rule::AnswerGone
-            .because("the request of this payment is no longer stored; repeat the x402_fetch call")
+            .because("the request of this payment is no longer stored; repeat the first call")
     })
 }

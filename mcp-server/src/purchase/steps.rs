@@ -25,6 +25,7 @@ impl Run {
             }
             match step {
                 Step::AskSeller { payment, context } => {
+                    let is_approved = context.is_some();
                     let order = match &self.work.order {
                         Some(order) => order.clone(),
                         None => read_notes(context)?.order,
@@ -35,6 +36,9 @@ impl Run {
                     };
                     if matches!(self.work.subject, Subject::Quote) {
                         return self.quote(call, asked).await.map(Into::into);
+                    }
+                    if !is_approved && let Some(answer) = self.sign_in(&reach, asked).await? {
+                        return Ok(self.show(&answer, None, false).into());
                     }
                     step = self.pay(call, payment, asked).await?;
                 }
@@ -88,7 +92,7 @@ impl Run {
             *self.claim.lock() = Some(call);
         }
         let begun = begun?;
-        Ok((Reach { named: begun.named, sidecar_port: session.sidecar.port()? }, begun.step))
+        Ok((Reach::new(begun.named, session.sidecar.port()?), begun.step))
     }
 
     async fn quote(&self, call: CallId, notes: &Notes) -> Result<CallToolResult, Refusal> {
@@ -128,7 +132,9 @@ impl Run {
             request_id: notes.order.request_id.clone(),
             fingerprint: notes.order.fingerprint,
             reason: notes.order.reason.clone(),
-            resource: notes.priced().url.clone(),
+            resource: notes
+                .priced()
+                .resource(notes.order.tool.as_ref().map(|tool| tool.name.as_str())),
             max_price: self.work.max_price.clone(),
             offers: notes.challenge.offers(),
             context: serde_json::to_string(notes)

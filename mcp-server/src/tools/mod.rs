@@ -1,10 +1,12 @@
 //! The tools as a model reads them. The doc comments on arguments are their descriptions.
 
+mod market;
 mod paying;
 mod signing;
 
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 
+pub use self::market::{Discover, McpCall, McpTools};
 pub use self::paying::{Fetch, PaymentStatus, ReadResult};
 pub use self::signing::{
     Preflight, SafeTransaction, SendTransaction, SignMessage, SignTypedData, ToSign,
@@ -12,7 +14,8 @@ pub use self::signing::{
 };
 
 pub const INSTRUCTIONS: &str = "Purser is a wallet, under limits that its operator set and that you \
-    cannot change. Use x402_fetch for a URL that costs money or answered 402. Use transfer to send \
+    cannot change. Use x402_fetch for a URL that costs money or answered 402, x402_mcp_call for another \
+    MCP server's paid tool, and x402_discover to find either. Use transfer to send \
     tokens, and safe_transaction for any other contract call; preflight_transaction shows what a call \
     would do. Use wallet_status for balances and what is left to spend, and wallet_info for chains \
     and accounts. If a call returns `pending`, or its outcome is unknown, repeat it unchanged or use \
@@ -34,7 +37,12 @@ pub fn all(shows_settings: bool) -> Vec<Tool> {
         "The operator's guardrail settings. You can read them, and cannot change them.",
     );
     let settings = shows_settings.then(|| settings.annotate(reads("Guardrail settings")));
-    paying::tools().into_iter().chain(signing::tools()).chain(settings).collect()
+    paying::tools()
+        .into_iter()
+        .chain(market::tools())
+        .chain(signing::tools())
+        .chain(settings)
+        .collect()
 }
 
 fn tool(name: &'static str, description: &'static str) -> Tool {

@@ -102,9 +102,6 @@ pub fn tools() -> [Tool; 4] {
 impl Fetch {
     pub fn into_order(self) -> Result<Order, Refusal> {
         let Self { url, reason, method, headers, body, json, request_id, .. } = self;
-        if !(3..=1000).contains(&reason.trim().chars().count()) {
-            return Err(Rule::Reason.because("a reason of 3 to 1000 characters is required"));
-        }
         if body.is_some() && json.is_some() {
             return Err(Rule::BadRequest.because("give `body` or `json`, not both"));
         }
@@ -117,14 +114,7 @@ impl Fetch {
             json.sort_all_objects();
             identity.body = Some(json.to_string());
         }
-        let request_id =
-            request_id.map(|id| id.parse().map_err(|why| Rule::BadRequest.because(why)));
-        Ok(Order {
-            request,
-            fingerprint: Digest::of(json!(identity).to_string()),
-            request_id: request_id.transpose()?,
-            reason: reason.trim().to_owned(),
-        })
+        Order::new(request, Digest::of(json!(identity).to_string()), request_id, &reason)
     }
 }
 

@@ -1,5 +1,6 @@
 //! HTTP to sellers: one hop at a time, each to an address that has been checked.
 
+mod events;
 mod reach;
 mod request;
 
@@ -14,12 +15,13 @@ use purser_core::{Refusal, Rule};
 use reqwest::Client;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue, LOCATION};
-use url::{Host, Url};
+use url::Url;
 
+pub use self::events::Events;
 pub use self::reach::Reach;
 use self::reach::is_public;
 use self::request::MOST_URL_BYTES;
-pub use self::request::Request;
+pub use self::request::{MOST_BODY_BYTES, Request};
 
 const MOST_REDIRECTS: usize = 5;
 const CONNECT_PATIENCE: Duration = Duration::from_secs(15);
@@ -57,6 +59,31 @@ pub enum End {
 }
 
 impl Response {
+    pub fn head_of(response: &reqwest::Response) -> Self {
+        let headers = response.headers().clone();
+        let location = headers.get(LOCATION).map(|to| String::from_utf8_lossy(to.as_bytes()));
+        let location = location.and_then(|to| response.url().join(&to).ok());
+        let location = location.filter(|to| to.as_str().len() <= MOST_URL_BYTES);
+        Self {
+            status: response.status().as_u16(),
+            headers,
+            location,
+            body: Vec::new(),
+            end: End::Whole,
+        }
+    }
+
+    pub async fn read(mut unread: reqwest::Response) -> Self {
+        let mut response = Self::head_of(&unread);
+        response.end = match read_bounded(&mut unread, &mut response.body, MOST_ANSWER_BYTES).await
+        {
+            Ok(true) => End::Whole,
+            Ok(false) => End::OverLimit,
+            Err(_) => End::BrokeOff,
+        };
+        response
+    }
+
     pub fn header(&self, name: &str) -> Option<String> {
         self.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
     }
@@ -94,37 +121,38 @@ impl Web {
         payment: Option<(HeaderName, HeaderValue)>,
         patience: Duration,
     ) -> Result<Response, Refusal> {
+        Ok(Response::read(
+            self.open(reach, request, HeaderMap::from_iter(payment), Some(patience)).await?,
+        )
+        .await)
+    }
+
+    /// Returns with the body unread. `patience` covers that too.
+    pub async fn open(
+        &self,
+        reach: &Reach,
+        request: &Request,
+        ours: HeaderMap,
+        patience: Option<Duration>,
+    ) -> Result<reqwest::Response, Refusal> {
         let (url, (method, mut headers)) = (&request.url, request.head()?);
-        headers.extend(payment);
+        headers.extend(ours);
         let send = |client: Client| {
             let mut outgoing = client.request(method.clone(), url.clone()).headers(headers.clone());
             if let Some(body) = &request.body {
                 outgoing = outgoing.body(body.clone());
             }
-            outgoing.timeout(patience).send()
+            patience
+                .into_iter()
+                .fold(outgoing, |outgoing, patience| outgoing.timeout(patience))
+                .send()
         };
-        // An address in the URL never meets the resolver.
-        match url.host() {
-            Some(Host::Ipv4(address)) => reach.check(url, address.into())?,
-            Some(Host::Ipv6(address)) => reach.check(url, address.into())?,
-            _ => {}
-        }
+        reach.check_literal(url)?;
         let mut sent = send(self.pool(url, None)?).await;
         if let Some(NotPublic(found)) = sent.as_ref().err().and_then(not_public) {
             sent = send(self.pool(url, Some(allowed(reach, url, found)?))?).await;
         }
-        let mut response = sent.map_err(unreachable)?;
-        let mut body = Vec::new();
-        let end = match read_bounded(&mut response, &mut body, MOST_ANSWER_BYTES).await {
-            Ok(true) => End::Whole,
-            Ok(false) => End::OverLimit,
-            Err(_) => End::BrokeOff,
-        };
-        let headers = std::mem::take(response.headers_mut());
-        let location = headers.get(LOCATION).map(|to| String::from_utf8_lossy(to.as_bytes()));
-        let location = location.and_then(|to| url.join(&to).ok());
-        let location = location.filter(|to| to.as_str().len() <= MOST_URL_BYTES);
-        Ok(Response { status: response.status().as_u16(), headers, location, body, end })
+        sent.map_err(unreachable)
     }
 
     fn pool(&self, url: &Url, pinned: Option<Vec<IpAddr>>) -> Result<Client, Refusal> {

@@ -9,13 +9,42 @@ use url::{Host, Url};
 #[derive(Debug, Clone)]
 pub struct Reach {
     /// The agent's `allowedResources` other than `*`.
-    pub named: Vec<ResourcePattern>,
-    pub sidecar_port: Option<u16>,
+    named: Vec<ResourcePattern>,
+    sidecar_port: Option<u16>,
+    /// An MCP server, whose URL stands for any endpoint that it names on its own origin.
+    server: Option<Url>,
 }
 
 impl Reach {
+    pub fn new(named: Vec<ResourcePattern>, sidecar_port: Option<u16>) -> Self {
+        Self { named, sidecar_port, server: None }
+    }
+
+    /// For a call of `tool`, or else to list the tools.
+    pub fn of_server(&self, server: &Url, tool: Option<&str>) -> Self {
+        let named = self.named.iter().map(|entry| entry.for_tool(tool)).collect();
+        Self { named, server: Some(server.clone()), ..*self }
+    }
+
+    pub fn opened_to(&self, url: &Url) -> Self {
+        let mut reach = self.clone();
+        reach.named.extend(format!("{}/*", url.origin().ascii_serialization()).parse().ok());
+        reach
+    }
+
+    /// An address in a URL never meets the resolver.
+    pub fn check_literal(&self, url: &Url) -> Result<(), Refusal> {
+        match url.host() {
+            Some(Host::Ipv4(address)) => self.check(url, address.into()),
+            Some(Host::Ipv6(address)) => self.check(url, address.into()),
+            _ => Ok(()),
+        }
+    }
+
     /// Whether `url` may be requested at `address`, which its host is or resolved to.
     pub fn check(&self, url: &Url, address: IpAddr) -> Result<(), Refusal> {
+        let url =
+            self.server.as_ref().filter(|server| server.origin() == url.origin()).unwrap_or(url);
         let address = address.to_canonical();
         if is_public(address) {
             return Ok(());
@@ -96,7 +125,7 @@ mod tests {
 
     fn verdict(entries: &[&str], url: &str, address: &str) -> Option<Rule> {
         let named = entries.iter().map(|entry| entry.parse().unwrap()).collect();
-        let reach = Reach { named, sidecar_port: Some(7402) };
+        let reach = Reach::new(named, Some(7402));
         reach.check(&url.parse().unwrap(), address.parse().unwrap()).err().map(|why| why.rule)
     }
 

@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use purser_core::text::quoted;
 use purser_core::{Refusal, Rule};
 use reqwest::Method;
@@ -7,8 +8,10 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-const MOST_BODY_BYTES: usize = 1 << 20;
+pub const MOST_BODY_BYTES: usize = 1 << 20;
 pub const MOST_URL_BYTES: usize = 8192;
+const IN_A_FRAGMENT: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 /// Ours to set: they carry the payment, or decide where the request goes and where it ends.
 const RESERVED_HEADERS: [&str; 7] = [
     "payment-signature",
@@ -74,6 +77,27 @@ impl Request {
             )?;
         }
         Ok((method, headers))
+    }
+
+    /// A JSON message with the same headers, to a URL of the same origin.
+    pub fn posting(&self, to: &Url, message: &serde_json::Value) -> Self {
+        let mut headers = self.headers.clone();
+        headers.insert("content-type".to_owned(), "application/json".to_owned());
+        Self {
+            method: "POST".to_owned(),
+            url: to.clone(),
+            headers,
+            body: Some(message.to_string()),
+        }
+    }
+
+    /// What the policy and the operator are shown: the URL, or `url#tool`.
+    pub fn resource(&self, tool: Option<&str>) -> Url {
+        let mut url = self.url.clone();
+        url.set_fragment(
+            tool.map(|tool| utf8_percent_encode(tool, IN_A_FRAGMENT).to_string()).as_deref(),
+        );
+        url
     }
 
     /// The request that a redirect asks for. The caller's headers were meant for one origin.

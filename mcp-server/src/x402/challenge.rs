@@ -1,13 +1,15 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use purser_api::SignIn;
 use purser_core::text::quoted;
 use purser_core::{Offer, Payable, Refusal, Rule};
-use reqwest::header::{HeaderName, HeaderValue};
+use reqwest::header::HeaderName;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{from_body, from_header, text_of};
+use super::{extensions, from_body, from_header, text_of, to_header};
+use crate::remote::Tender;
 use crate::web::Response;
 
 const MOST_CHALLENGE_BYTES: usize = 1 << 20;
@@ -21,10 +23,22 @@ pub struct Challenge {
     extensions: Option<Box<RawValue>>,
     /// The readable entries, best first, each beside its text as the seller wrote it.
     entries: Vec<(Offer, Box<RawValue>)>,
+    #[serde(default)]
+    carrier: Carrier,
     #[serde(skip)]
     pub passed_over: Vec<String>,
     #[serde(skip)]
     pub error: Option<String>,
+}
+
+/// Where the seller wants the payment.
+#[derive(Default, Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Carrier {
+    #[default]
+    Header,
+    Meta,
+    MetaInBase64,
 }
 
 #[derive(Deserialize)]
@@ -53,6 +67,21 @@ impl Challenge {
         body.and_then(|body| from_body(body)).map(|written| Self::new(written, 1)).or(header)
     }
 
+    pub(super) fn of_value(object: &Value, carrier: Carrier) -> Option<Self> {
+        object.get("x402Version")?;
+        Some(Self { carrier, ..Self::in_catalogue(object)? })
+    }
+
+    /// A catalogue's entry has the same offers, and may leave out the version.
+    pub fn in_catalogue(entry: &Value) -> Option<Self> {
+        let text = Some(entry.to_string()).filter(|text| text.len() <= MOST_CHALLENGE_BYTES)?;
+        Some(Self::new(serde_json::from_str(&text).ok()?, 2))
+    }
+
+    pub fn sign_in(&self, asked: &url::Url) -> Option<SignIn> {
+        extensions::sign_in(self.extensions.as_ref()?, asked)
+    }
+
     fn new(
         Written { version, accepts, resource, extensions, error }: Written,
         usual_version: u64,
@@ -63,6 +92,7 @@ impl Challenge {
             resource,
             extensions,
             entries: Vec::new(),
+            carrier: Carrier::Header,
             passed_over: Vec::new(),
             error: error.as_str().map(str::to_owned),
         };
@@ -103,11 +133,7 @@ impl Challenge {
     }
 
     /// The payment, in the version and spelling of the challenge. Always the same bytes.
-    pub fn header(
-        &self,
-        index: usize,
-        payload: &Payable,
-    ) -> Result<(HeaderName, HeaderValue), Refusal> {
+    pub fn tender(&self, index: usize, payload: &Payable) -> Result<Tender, Refusal> {
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
         struct V2<'a> {
@@ -119,8 +145,9 @@ impl Challenge {
             #[serde(skip_serializing_if = "Option::is_none")]
             extensions: Option<&'a RawValue>,
         }
-        let header = self.entries.get(index).and_then(|(offer, accepted)| {
-            let (resource, extensions) = (self.resource.as_deref(), self.extensions.as_deref());
+        let tender = self.entries.get(index).and_then(|(offer, accepted)| {
+            let added_to = self.extensions.as_ref().and_then(|theirs| extensions::with_identifier(theirs, payload));
+            let (resource, extensions) = (self.resource.as_deref(), added_to.as_deref().or(self.extensions.as_deref()));
             let (name, json) = if self.version == 1 {
                 let Offer { scheme, network, .. } = offer;
                 let v1 = json!({ "x402Version": 1, "scheme": scheme, "network": network, "payload": payload });
@@ -129,11 +156,13 @@ impl Challenge {
                 let v2 = V2 { x402_version: 2, resource, accepted, payload, extensions };
                 ("payment-signature", serde_json::to_string(&v2).ok()?)
             };
-            let mut value = HeaderValue::try_from(BASE64_STANDARD.encode(json)).ok()?;
-            value.set_sensitive(true);
-            Some((HeaderName::from_static(name), value))
+            Some(match self.carrier {
+                Carrier::Header => Tender::Header(HeaderName::from_static(name), to_header(&json)?),
+                Carrier::Meta => Tender::Meta(serde_json::from_str(&json).ok()?),
+                Carrier::MetaInBase64 => Tender::Meta(BASE64_STANDARD.encode(json).into()),
+            })
         });
-        header.ok_or_else(|| {
+        tender.ok_or_else(|| {
             Rule::AnswerGone.because("the offer that was signed for is not on record")
         })
     }

@@ -1,16 +1,20 @@
-//! x402 over HTTP, versions 1 and 2. Sellers vary, so we read loosely and write exactly.
+//! x402 over HTTP and MCP, versions 1 and 2. Sellers vary, so we read loosely and write exactly.
 
 mod challenge;
+mod extensions;
+mod mcp;
 mod receipt;
 
 use base64::Engine;
 use base64::alphabet::STANDARD;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use reqwest::header::HeaderValue;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use self::challenge::Challenge;
-pub use self::receipt::report;
+pub use self::mcp::speaks_of_payment;
+pub use self::receipt::{report, report_of_tool};
 
 const ANY_PADDING: GeneralPurpose = GeneralPurpose::new(
     &STANDARD,
@@ -23,6 +27,12 @@ fn from_header<T: DeserializeOwned>(value: &str) -> Option<T> {
         Ok(json) => from_body(&json),
         Err(_) => serde_json::from_str(value).ok(),
     }
+}
+
+pub fn to_header(json: &str) -> Option<HeaderValue> {
+    let mut value = HeaderValue::try_from(ANY_PADDING.encode(json)).ok()?;
+    value.set_sensitive(true);
+    Some(value)
 }
 
 fn from_body<T: DeserializeOwned>(body: &[u8]) -> Option<T> {

@@ -2,13 +2,38 @@ use purser_core::SellerReport;
 use serde_json::Value;
 
 use super::{Challenge, from_header, text_of};
+use crate::remote::Heard;
 use crate::web::Response;
 
 /// What the seller says about the payment that `response` answers.
 pub fn report(response: &Response) -> SellerReport {
-    let mut receipts = ["payment-response", "x-payment-response"].into_iter();
-    let receipt: Value =
-        receipts.find_map(|name| from_header(&response.header(name)?)).unwrap_or_default();
+    read(response, in_headers(response), || Challenge::read(response))
+}
+
+/// Python's seller puts a failed receipt beside its new challenge.
+pub fn report_of_tool(heard: &Heard) -> SellerReport {
+    let places = ["/result/_meta", "/result/structuredContent", "/error/data"];
+    let receipt =
+        places.into_iter().find_map(|at| heard.message.pointer(at)?.get("x402/payment-response"));
+    let receipt =
+        receipt.and_then(|receipt| receipt.as_str().map_or(Some(receipt.clone()), from_header));
+    read(&heard.response, receipt.or_else(|| in_headers(&heard.response)), || {
+        Challenge::in_answer(heard)
+    })
+}
+
+fn in_headers(response: &Response) -> Option<Value> {
+    ["payment-response", "x-payment-response"]
+        .into_iter()
+        .find_map(|name| from_header(&response.header(name)?))
+}
+
+fn read(
+    response: &Response,
+    receipt: Option<Value>,
+    challenge: impl Fn() -> Option<Challenge>,
+) -> SellerReport {
+    let receipt = receipt.unwrap_or_default();
     let success = receipt.get("success") == Some(&Value::Bool(true));
     let reason =
         ["errorReason", "errorMessage", "error"].into_iter().find_map(|key| text_of(&receipt, key));
@@ -17,7 +42,7 @@ pub fn report(response: &Response) -> SellerReport {
         success,
         transaction: text_of(&receipt, "transaction").or_else(|| text_of(&receipt, "txHash")),
         network: text_of(&receipt, "network"),
-        reason: reason.or_else(|| Challenge::read(response)?.error).filter(|_| !success),
+        reason: reason.or_else(|| challenge()?.error).filter(|_| !success),
     };
     report.clipped()
 }

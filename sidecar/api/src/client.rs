@@ -14,8 +14,8 @@ use url::Url;
 use crate::locator::unavailable;
 use crate::{
     Act, Acted, Action, Begin, Begun, Command, EndCall, Health, Locator, MOST_ANSWER_BYTES,
-    MOST_REQUEST_BYTES, Pay, PaymentDetail, PaymentView, Preflight, Proven, Quote, ReceiptQuery,
-    Settlement, Status, Step, client_builder, read_bounded, unframe,
+    MOST_REQUEST_BYTES, Market, Pay, PaymentDetail, PaymentView, Preflight, Proven, Quote,
+    ReceiptQuery, Settlement, SignIn, Status, Step, client_builder, read_bounded, unframe,
 };
 
 /// Longer than anything that the sidecar does without being asked to wait.
@@ -105,6 +105,15 @@ impl Client {
 
     pub async fn end(&self, end: &EndCall) -> Result<(), Refusal> {
         self.post("/v1/calls/end", end).await
+    }
+
+    pub async fn market(&self) -> Result<Market, Refusal> {
+        self.get("/v1/market").await
+    }
+
+    /// Returns the proof.
+    pub async fn sign_in(&self, wanted: &SignIn) -> Result<Value, Refusal> {
+        self.post("/v1/sign-ins", wanted).await
     }
 
     pub async fn quote(&self, pay: &Pay) -> Result<Quote, Refusal> {

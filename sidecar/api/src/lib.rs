@@ -22,7 +22,7 @@ pub use invocation::Invocation;
 pub use locator::{Credential, Locator};
 pub use operator::{Command, Documents, Proven, Reply};
 pub use purchase::{
-    Begin, Begun, CallId, Delivery, EndCall, Pay, Quote, QuotedOffer, Step, Subject,
+    Begin, Begun, CallId, Delivery, EndCall, Market, Pay, Quote, QuotedOffer, SignIn, Step, Subject,
 };
 pub use purchase::{frame, unframe};
 pub use view::{

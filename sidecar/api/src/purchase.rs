@@ -2,8 +2,8 @@
 
 use bytes::Bytes;
 use purser_core::{
-    Amount, Digest, Offer, Payable, Payee, PaymentId, Refusal, RequestId, ResourcePattern, Rule,
-    SellerReport,
+    Amount, Digest, Network, Offer, Payable, Payee, PaymentId, Refusal, RequestId, ResourcePattern,
+    Rule, SellerReport,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -139,6 +139,26 @@ pub struct QuotedOffer {
     pub verdict: String,
     #[serde(flatten)]
     pub why: Option<Refusal>,
+}
+
+/// What a caller needs to look around without buying.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Market {
+    /// As in [`Begun`].
+    pub named: Vec<ResourcePattern>,
+    pub bazaar: Url,
+}
+
+/// The sidecar writes the text, so these are all of it that a caller chooses.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SignIn {
+    /// The URL that offered it.
+    pub url: Url,
+    pub nonce: String,
+    /// In the order of preference.
+    pub networks: Vec<Network>,
+    /// The accounts that the seller has turned down.
+    pub tried: Vec<Payee>,
 }
 
 /// Goes in front of an answer that is to be kept.

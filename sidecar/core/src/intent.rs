@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use url::Url;
 
 use crate::{Amount, Digest, Payee, Quantity, Unsigned};
 
@@ -20,6 +21,11 @@ pub enum Intent {
         data: Value,
     },
     Digest(Digest),
+    /// x402's `sign-in-with-x`, for the origin of `url`.
+    SignIn {
+        url: Url,
+        nonce: String,
+    },
 }
 
 /// Which of the wallet's accounts acts.

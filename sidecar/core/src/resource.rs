@@ -24,6 +24,14 @@ impl ResourcePattern {
         place && (self.tool.is_none() || self.tool.as_deref() == tool.as_deref())
     }
 
+    /// The entry as it applies to a server's own URL: for a call of `tool`, or else to list its tools.
+    pub fn for_tool(&self, tool: Option<&str>) -> Self {
+        Self {
+            tool: self.tool.clone().filter(|own| tool.is_some_and(|tool| tool != own)),
+            ..self.clone()
+        }
+    }
+
     /// Whether the entry has this scheme, host and port, whatever its path.
     pub fn shares_origin(&self, url: &Url) -> bool {
         self.url.origin() == url.origin()

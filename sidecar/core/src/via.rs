@@ -17,6 +17,11 @@ pub enum Via {
     Digest {
         digest: Digest,
     },
+    SignIn {
+        network: Network,
+        from: Payee,
+        origin: String,
+    },
 }
 
 /// A transaction. For one that the Safe makes, this is its inner call.
@@ -72,6 +77,15 @@ impl Via {
         matches!(self, Self::X402 { .. })
     }
 
+    /// It goes to a URL, which `allowedResources` has to admit.
+    pub fn is_for_a_seller(&self) -> bool {
+        self.is_x402() || self.is_sign_in()
+    }
+
+    pub fn is_sign_in(&self) -> bool {
+        matches!(self, Self::SignIn { .. })
+    }
+
     pub fn call(&self) -> Option<&CallFacts> {
         if let Self::Call(call) = self { Some(call) } else { None }
     }
@@ -84,7 +98,7 @@ impl Via {
         match self {
             Self::Call(call) => call.hazard.as_ref(),
             Self::TypedData(data) => data.hazard.as_ref(),
-            Self::X402 { .. } | Self::Digest { .. } => None,
+            Self::X402 { .. } | Self::Digest { .. } | Self::SignIn { .. } => None,
         }
     }
 }

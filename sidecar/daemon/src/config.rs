@@ -9,10 +9,14 @@ use purser_evm::{Address, parse_address};
 use serde::Deserialize;
 use url::Url;
 
+const BAZAAR: &str = "https://api.cdp.coinbase.com/platform/v2/x402";
+
 pub struct Config {
     pub catalog: Catalog,
     /// How often the chain is asked about live signatures.
     pub poll: Duration,
+    /// The facilitator whose catalogue `x402_discover` reads.
+    pub bazaar: Url,
     /// Has each network that the file names.
     pub networks: BTreeMap<Network, NetworkUse>,
 }
@@ -31,6 +35,7 @@ pub struct NetworkUse {
 #[serde(deny_unknown_fields)]
 struct File {
     poll_seconds: Option<u64>,
+    bazaar: Option<String>,
     #[serde(default)]
     networks: BTreeMap<String, NetworkEntry>,
     #[serde(default)]
@@ -90,9 +95,11 @@ impl Config {
             }
             catalog.add_token(token);
         }
+        let bazaar = web_url(file.bazaar.as_deref().unwrap_or(BAZAAR));
+        let bazaar = bazaar.ok_or("at bazaar: expected an http:// or https:// URL")?;
         match file.poll_seconds.unwrap_or(5) {
             seconds @ 1..=3600 => {
-                Ok(Self { catalog, networks, poll: Duration::from_secs(seconds) })
+                Ok(Self { catalog, networks, bazaar, poll: Duration::from_secs(seconds) })
             }
             _ => Err("at poll_seconds: expected 1 to 3600".to_owned()),
         }
@@ -130,10 +137,13 @@ fn providers(rpc: &[String]) -> Result<Vec<Url>, String> {
         return Err("rpc is empty; add a provider's URL".to_owned());
     }
     let provider = |(number, text): (usize, &String)| {
-        let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        url.ok_or_else(|| format!("rpc entry {number} is not an http:// or https:// URL"))
+        web_url(text).ok_or_else(|| format!("rpc entry {number} is not an http:// or https:// URL"))
     };
     (1..).zip(rpc).map(provider).collect()
+}
+
+fn web_url(text: &str) -> Option<Url> {
+    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
 }
 
 impl AssetEntry {

@@ -17,6 +17,7 @@ pub struct InForce {
     pub settings: Settings,
     pub(crate) rules: Rules,
     pub(crate) poll: Duration,
+    pub(crate) bazaar: url::Url,
     /// It has no chain but the built-in test networks, whatever the settings name.
     pub(crate) is_practice: bool,
     chains: BTreeMap<Network, EvmChain>,
@@ -86,7 +87,7 @@ impl InForce {
         eoa: Address,
         is_practice: bool,
     ) -> Result<Self, Refusal> {
-        let Config { catalog, poll, networks } = match &settings.pearl {
+        let Config { catalog, poll, bazaar, networks } = match &settings.pearl {
             Some(pearl) => config_under_pearl(&settings.config, pearl)?,
             None => read_config(&settings.config)?,
         };
@@ -118,7 +119,7 @@ impl InForce {
         let named = unpinned.iter().chain(networks.keys()).copied().collect();
         unpinned.retain(|network| networks.get(network).is_none_or(|usage| !usage.is_pinned));
         let rules = Rules { policy: Arc::new(policy), settings: settings.digest()? };
-        Ok(Self { settings, rules, poll, chains, named, unpinned, is_practice })
+        Ok(Self { settings, rules, poll, bazaar, chains, named, unpinned, is_practice })
     }
 
     pub(crate) fn catalog(&self) -> &Catalog {

@@ -16,7 +16,7 @@ use crate::wallet::Wallet;
 
 const MOST_OFFERS: usize = 64;
 pub const MOST_REASON_CHARS: usize = 1000;
-const MOST_URL_BYTES: usize = 8192;
+pub const MOST_URL_BYTES: usize = 8192;
 
 /// An offer that this wallet knows how to pay, and what the guard would say to it.
 struct Candidate {

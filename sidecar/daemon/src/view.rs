@@ -74,6 +74,7 @@ fn signs(catalog: &Catalog, terms: &Terms) -> Option<String> {
             Some(format!("typed data {kind}{contract} on {network}, as {from}"))
         }
         Via::Digest { digest } => Some(format!("the digest 0x{digest}")),
+        Via::SignIn { from, origin, .. } => Some(format!("a sign-in to {origin}, as {from}")),
         Via::X402 { .. } | Via::Call(_) => None,
     }
 }

@@ -118,7 +118,7 @@ impl<'a> Watched<'a> {
     /// `None` if no chain can show what became of it.
     fn of(leg: &'a Outstanding) -> Result<Option<Self>, Refusal> {
         Ok(match Leg::read(&leg.unsigned)? {
-            Leg::Digest(_) => None,
+            Leg::Digest(_) | Leg::SignIn(_) => None,
             Leg::Transaction(transaction) => {
                 Some(Self::Transaction(transaction, leg.hash.as_deref()))
             }

@@ -5,6 +5,7 @@ use purser_core::{Digest, Network, Refusal, Rule, Signature, Signed, ToSign, Uns
 use serde_json::json;
 
 use crate::eip3009::{self, Authorization};
+use crate::sign_in::{self, SignIn};
 use crate::transaction::{self, Transaction};
 use crate::typed::{self, Message};
 
@@ -15,6 +16,7 @@ pub enum Leg {
     Transaction(Transaction),
     Message(Message),
     Digest(Digest),
+    SignIn(SignIn),
 }
 
 impl Leg {
@@ -25,6 +27,7 @@ impl Leg {
             eip3009::FORMAT => Self::Authorization(Authorization::decode(bytes)?),
             transaction::FORMAT => Self::Transaction(Transaction::decode(bytes)?),
             typed::FORMAT => Self::Message(Message::decode(bytes)?),
+            sign_in::FORMAT => Self::SignIn(SignIn::decode(bytes)?),
             DIGEST => Self::Digest(Digest(bytes.try_into().map_err(unreadable)?)),
             other => return Err(unreadable(format!("the format {other} is not known"))),
         };
@@ -46,6 +49,7 @@ impl Leg {
             Self::Authorization(authorization) => Ok(authorization.unsigned()),
             Self::Transaction(transaction) => Ok(transaction.unsigned()),
             Self::Message(message) => message.unsigned(),
+            Self::SignIn(sign_in) => sign_in.unsigned(),
             Self::Digest(digest) => Ok(Unsigned {
                 network: Network::ANY_EVM,
                 format: DIGEST.to_owned(),
@@ -61,6 +65,7 @@ impl Leg {
         let payload = match self {
             Self::Transaction(transaction) => return transaction.assemble(signature),
             Self::Authorization(authorization) => authorization.payload(signature),
+            Self::SignIn(sign_in) => sign_in.proof(signature),
             Self::Message(_) | Self::Digest(_) => json!(Bytes::copy_from_slice(&signature.0)),
         };
         Ok(Signed { payload, hash: None })

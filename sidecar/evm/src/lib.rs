@@ -17,6 +17,7 @@ mod relay;
 mod rpc;
 mod safe;
 mod send;
+mod sign_in;
 mod simulation;
 mod token;
 mod transaction;
@@ -140,6 +141,9 @@ impl Chain for EvmChain {
             Intent::Call(call) => Ok(self.read(&self.envelope(call)?, call.errand)),
             Intent::Cancel(_) => self.quote(&Intent::Call(Box::new(self.cancellation()))),
             Intent::TypedData { account, data } => self.message(*account, data)?.terms(self),
+            Intent::SignIn { url, nonce } => {
+                Ok(self.sign_in(url, nonce, Timestamp::default())?.terms())
+            }
             &Intent::Digest(digest) => {
                 Ok(Terms { via: Via::Digest { digest }, effects: Vec::new() })
             }
@@ -156,6 +160,7 @@ impl Chain for EvmChain {
                     self.build_call(&self.cancellation(), Some(&original), now).await
                 }
                 Intent::TypedData { account, data } => self.build_typed(*account, data, now).await,
+                Intent::SignIn { url, nonce } => self.build_sign_in(url, nonce, now).await,
                 Intent::Digest(digest) => {
                     let unsigned = Leg::Digest(*digest).unsigned()?;
                     Ok(Draft { terms: self.quote(intent)?, unsigned, moment: Moment::at(now) })

@@ -23,12 +23,12 @@ impl Policy {
     /// Whether the policy's limits bind a signature of this kind. A top-up only moves gas money
     /// between the wallet's own accounts.
     pub fn limits(&self, via: &Via) -> bool {
-        via.is_x402() || (self.has_limits() && via.errand() != Some(Errand::TopUp))
+        via.is_for_a_seller() || (self.has_limits() && via.errand() != Some(Errand::TopUp))
     }
 
     /// Whether the terms go into the budgets. A retreat always does, because it works while frozen.
     pub fn counts(&self, terms: &Terms) -> bool {
-        self.limits(&terms.via) || terms.is_retreat()
+        (self.limits(&terms.via) && !terms.via.is_sign_in()) || terms.is_retreat()
     }
 
     pub fn has_limits(&self) -> bool {
@@ -44,7 +44,7 @@ impl Policy {
         let network = match call {
             Via::Call(call) => call.network,
             Via::TypedData(data) => data.network,
-            Via::X402 { .. } | Via::Digest { .. } => return false,
+            Via::X402 { .. } | Via::Digest { .. } | Via::SignIn { .. } => return false,
         };
         let whitelist = self.guardrail.iter().flat_map(|guardrail| &guardrail.whitelist);
         let own = limits.contracts.iter().filter(|_| self.has_limits());
@@ -61,7 +61,7 @@ pub fn check(policy: &Policy, limits: &AgentPolicy, terms: &Terms) -> Check {
         })
     };
     match &terms.via {
-        Via::X402 { .. } => needs_limits("paying for a URL"),
+        Via::X402 { .. } | Via::SignIn { .. } => needs_limits("paying for a URL"),
         Via::Digest { .. } => require(is_open, Rule::RawDigest, || {
             "raw digests are not signed, because one could stand for anything".to_owned()
         }),

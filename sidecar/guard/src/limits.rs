@@ -117,7 +117,7 @@ impl Case<'_> {
         let url = self.request.resource;
         let listed =
             self.limits.resources.admits(|entry| url.is_some_and(|url| entry.matches(url)));
-        require(listed || !self.request.terms.via.is_x402(), Rule::Resource, || {
+        require(listed || !self.request.terms.via.is_for_a_seller(), Rule::Resource, || {
             let url = url.map_or("a payment with no URL".to_owned(), |url| quoted(url.as_str()));
             format!("{url} is not in allowedResources")
         })
@@ -133,7 +133,7 @@ impl Case<'_> {
 
     fn rate(&self) -> Check {
         let (made, most) = (self.usage.payments_last_hour, self.limits.max_per_hour);
-        require(made < most, Rule::Rate, || {
+        require(made < most || self.request.terms.via.is_sign_in(), Rule::Rate, || {
             format!("{made} payments in the last hour have used up the maxPerHour of {most}")
         })
     }

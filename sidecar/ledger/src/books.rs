@@ -19,8 +19,8 @@ pub struct Books {
     pub site: Site,
     pub store: Store,
     pub tally: Tally,
-    /// For each agent, the hour that its refusals are being counted in, and their number.
-    pub refusals: BTreeMap<AgentId, (Timestamp, u32)>,
+    /// For each agent, the hour that its refusals and sign-ins are being counted in, and their number.
+    pub free_records: BTreeMap<AgentId, (Timestamp, u32)>,
     /// The nonces of transactions that have just become final, and when. A draft that was built
     /// before then may still have one.
     pub lately_used: BTreeMap<String, Timestamp>,
@@ -78,7 +78,7 @@ impl Books {
             site: site.clone(),
             store,
             tally: now.tally,
-            refusals: BTreeMap::new(),
+            free_records: BTreeMap::new(),
             lately_used: BTreeMap::new(),
             last: now.at,
             head,

@@ -15,8 +15,9 @@ use crate::store::Which;
 use crate::writer::Durability::{Synced, Unsynced};
 use crate::{Event, Ledger, LedgerError, Leg, Payment, Purchase};
 
-/// Beyond this an agent is still refused, but off the record, so that it cannot fill the disk.
-const REFUSALS_RECORDED_PER_HOUR: u32 = 600;
+/// Refusals and sign-ins use no budget. Beyond this many an agent is refused off the record, so that
+/// it cannot fill the disk.
+const FREE_RECORDS_PER_HOUR: u32 = 600;
 
 const LONGER_THAN_A_BUILD: Duration = Duration::from_secs(300);
 
@@ -152,6 +153,13 @@ impl Books {
         match verdict {
             Verdict::Refuse(why) => self.refuse(payment, approved, why).map(Decision::Stopped),
             Verdict::Ask(why) => self.ask(rules, payment, why).map(Decision::Stopped),
+            Verdict::Allow
+                if terms.via.is_sign_in() && !self.may_record_for_free(&payment.purchase.agent) =>
+            {
+                Err(Rule::Rate
+                    .because("there have been too many sign-ins and refusals in the last hour")
+                    .into())
+            }
             Verdict::Allow => {
                 let (state, expires_at) = (PaymentState::Reserved, unsigned.expires_at);
                 (payment.state, payment.why, payment.expires_at) = (state, None, expires_at);
@@ -268,7 +276,7 @@ impl Books {
         // A freeze pauses an approval, and does not use it up.
         let is_recorded = match is_held {
             true => why.rule != Rule::Frozen,
-            false => self.may_record_refusal(&payment.purchase.agent),
+            false => self.may_record_for_free(&payment.purchase.agent),
         };
         if !is_recorded {
             return Err(why.into());
@@ -279,13 +287,13 @@ impl Books {
         Ok(payment)
     }
 
-    fn may_record_refusal(&mut self, agent: &AgentId) -> bool {
+    fn may_record_for_free(&mut self, agent: &AgentId) -> bool {
         let now = self.now();
-        let (since, count) = self.refusals.entry(agent.clone()).or_default();
+        let (since, count) = self.free_records.entry(agent.clone()).or_default();
         if *since + HOUR <= now {
             (*since, *count) = (now, 0);
         }
         *count = count.saturating_add(1);
-        *count <= REFUSALS_RECORDED_PER_HOUR
+        *count <= FREE_RECORDS_PER_HOUR
     }
 }

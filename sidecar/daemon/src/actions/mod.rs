@@ -6,6 +6,7 @@ mod once;
 mod perform;
 mod preflight;
 mod read;
+mod sign_in;
 
 use purser_api::{Act, Acted, Action, Subject, Wanted};
 use purser_core::{AgentId, Digest, PaymentId, PaymentState, Refusal, Rule};

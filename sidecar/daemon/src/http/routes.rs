@@ -13,12 +13,12 @@ use axum::routing::{get, post, put};
 use axum::{Json, Router};
 use futures_util::{StreamExt, stream};
 use purser_api::{
-    Act, Acted, Action, Begin, Begun, EndCall, Health, MOST_ANSWER_BYTES, MOST_REQUEST_BYTES, Pay,
-    PaymentDetail, PaymentView, Preflight, Proven, Quote, ReceiptQuery, Reply, Settlement, Status,
-    Step,
+    Act, Acted, Action, Begin, Begun, EndCall, Health, MOST_ANSWER_BYTES, MOST_REQUEST_BYTES,
+    Market, Pay, PaymentDetail, PaymentView, Preflight, Proven, Quote, ReceiptQuery, Reply,
+    Settlement, SignIn, Status, Step,
 };
 use purser_core::text::clipped;
-use purser_core::{Digest, PaymentId, Rule};
+use purser_core::{Digest, Payable, PaymentId, Rule};
 use serde::de::DeserializeOwned;
 
 use super::App;
@@ -47,6 +47,8 @@ pub fn native_routes(app: Arc<App>) -> Router {
         .route("/v1/actions", post(act))
         .route("/v1/preflight", post(preflight))
         .route("/v1/receipts", post(settlement))
+        .route("/v1/market", get(market))
+        .route("/v1/sign-ins", post(sign_in))
         .route("/v1/quotes", post(quote))
         .route("/v1/payments", post(pay).get(recent))
         .route("/v1/payments/{id}", get(look_up))
@@ -159,6 +161,16 @@ async fn settlement(
 
 async fn end(Agent(wallet, agent): Agent, Input(end): Input<EndCall>) -> Answer<()> {
     Ok(Json(wallet.end(&agent, &end).await?))
+}
+
+async fn market(Agent(wallet, agent): Agent) -> Answer<Market> {
+    let in_force = wallet.in_force();
+    let named = in_force.rules.policy.limits_of(&agent)?.resources.named.clone();
+    Ok(Json(Market { named, bazaar: in_force.bazaar.clone() }))
+}
+
+async fn sign_in(Agent(wallet, agent): Agent, Input(wanted): Input<SignIn>) -> Answer<Payable> {
+    Ok(Json(wallet.sign_in(&agent, wanted).await?))
 }
 
 async fn quote(Agent(wallet, agent): Agent, Input(pay): Input<Pay>) -> Answer<Quote> {
