@@ -139,7 +139,6 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: 24
-          registry-url: https://registry.npmjs.org
       - uses: actions/download-artifact@v4
         with:
           name: registries
@@ -148,6 +147,8 @@ jobs:
           NODE_AUTH_TOKEN: ${{ secrets.NPM_TOKEN }}
           DIST_TAG: ${{ contains(github.ref_name, '-') && 'next' || 'latest' }}
         run: |
+          registry=$(npm config get registry)
+          npm config set "${registry#https:}:_authToken" "$NODE_AUTH_TOKEN"
           version=${GITHUB_REF_NAME#v}
           for name in purser-wallet-{linux,darwin,win32}-{x64,arm64} purser-wallet; do
             tarball=./$name-$version.tgz
