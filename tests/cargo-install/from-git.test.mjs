@@ -13,6 +13,9 @@ import { atExit, fileScope, tempDir } from "../support/scope.mjs";
 const CHECKOUT = resolve(fileURLToPath(new URL("../..", import.meta.url)));
 const root = tempDir(fileScope);
 
+// Cargo takes a git checkout for unchanging, so it would reuse our crates from an earlier commit.
+await promisify(execFile)("cargo", ["clean", "--release", "--workspace"], { cwd: CHECKOUT });
+
 // Not a `Child`: cargo needs the developer's environment, and longer than a `Child` waits.
 const source = ["--git", pathToFileURL(CHECKOUT).href, "purser-wallet"];
 const places = ["--root", root, "--target-dir", join(CHECKOUT, "target")];
